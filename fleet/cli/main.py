@@ -19,7 +19,9 @@ SECTIONS = {
     "Run once": {"exec": "one_shot"},
     "Work in a terminal": {"run": "interactive", "takeover": "interactive"},
     "Work in tmux": {"up": "panes", "ls": "panes", "down": "panes"},
-    "Work with agents": {"team": "teams", "mcp": "teams"},
+    "Work with agents": {"team": "teams", "mcp": "teams", "desktop": "desktop"},
+    "Work from elsewhere": {"bridge": "bridge", "acp": "editors"},
+    "Use several machines": {"join": "cluster", "nodes": "cluster"},
     "Change the fleet": {
         "worker": "workers",
         "pause": "workers",

@@ -49,6 +49,7 @@ _DESCRIPTIONS = {
     "onWorktreeCreate": "A shell command that runs in a worktree once it is made.",
     "onWorktreeRemove": "A shell command that runs in a worktree before it is removed.",
     "role": 'A "lead" can form a team; a "coordinator" can do nothing else.',
+    "desktop": 'A screen to look at and click: a "private" one, or yours, "shared".',
     "maxTeammates": "The most members that a lead's team may have.",
     "text": "What to do.",
     "Task.name": 'What "after" calls this task.',

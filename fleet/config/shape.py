@@ -10,7 +10,7 @@ from msgspec import UNSET, Meta, Struct, UnsetType, field
 
 from fleet.config.names import MAX_COUNT
 from fleet.core.requests import Id, Name, Priority, Time
-from fleet.core.settings import Context, Merge, Permissions, Role
+from fleet.core.settings import Context, Desktop, Merge, Permissions, Role
 
 Text = Annotated[str, Meta(min_length=1)]
 Positive = Annotated[float, Meta(gt=0)]
@@ -71,6 +71,7 @@ class Defaults(Choice, kw_only=True):
     on_worktree_create: Text | UnsetType | None = UNSET
     on_worktree_remove: Text | UnsetType | None = UNSET
     role: Role | UnsetType = UNSET
+    desktop: Desktop | UnsetType = UNSET
     max_teammates: Annotated[int, Meta(ge=1, le=100)] | UnsetType = UNSET
 
 

@@ -8,6 +8,7 @@ Permissions = Literal["auto", "edits", "ask", "bypass"]
 Context = Literal["keep", "fresh"]
 Role = Literal["worker", "lead", "coordinator"]
 Merge = Literal["review", "auto", "pr"]
+Desktop = Literal["private", "shared"]
 
 
 class Route(Struct, frozen=True, kw_only=True):
@@ -66,6 +67,9 @@ class WorkerSettings(Struct, frozen=True, kw_only=True):
     max_teammates: int = 5
     member: str | None = None
     """A teammate's name within its team."""
+    desktop: Desktop | None = None
+    node: str | None = None
+    """On a hub: the machine where it runs, if that is another."""
 
     @property
     def leads(self) -> bool:

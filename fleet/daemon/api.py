@@ -13,7 +13,10 @@ from fleet.core.text import one_line
 from fleet.daemon.callers import Caller
 from fleet.daemon.commands import (  # noqa: F401
     branches,
+    cluster,
+    desktops,
     inbox,
+    one_offs,
     projects,
     reports,
     steering,

@@ -20,10 +20,12 @@ from fleet.daemon.asks import Asks
 from fleet.daemon.budgets import Budgets
 from fleet.daemon.capacity import Capacity
 from fleet.daemon.dependencies import Dependencies
+from fleet.daemon.desktops import Desktops
 from fleet.daemon.inbox import Inbox
 from fleet.daemon.journal import Journal
 from fleet.daemon.landings import Landings
 from fleet.daemon.mail import Mail
+from fleet.daemon.one_offs import OneOffs
 from fleet.daemon.projects import Projects
 from fleet.daemon.queues import Queues
 from fleet.daemon.schedule import Schedule
@@ -80,6 +82,8 @@ class Engine:
         self.landings = Landings(self)
         self.schedule = Schedule(self)
         self.terminals = Terminals(self)
+        self.desktops = Desktops(self)
+        self.one_offs = OneOffs(self)
         self.budgets = Budgets(self)
         self.accounts = Accounts(journal, self.wake_waiting)
         self.capacity = Capacity(self.workers, machine.slots, machine.starts)
@@ -102,6 +106,7 @@ class Engine:
             else:
                 settings = [worker.record.settings for worker in self.workers_of(project)]
                 self.projects.reread_secrets(project, settings, shell)
+        self.desktops.recover()
         self.terminals.recover()
         self.attend(self.terminals)
         for worker in self.workers.values():
@@ -109,6 +114,8 @@ class Engine:
             self.attend(worker)
         self.landings.recover()
         self.attend(self.schedule)
+        self.attend(self.desktops)
+        self.attend(self.one_offs)
 
     def release(self) -> None:
         for actor in self.actors():
@@ -123,6 +130,8 @@ class Engine:
             *self.landings.lines.values(),
             self.schedule,
             self.terminals,
+            self.desktops,
+            self.one_offs,
         ]
 
     def workers_of(self, project: Project) -> list[Worker]:
@@ -154,6 +163,7 @@ class Engine:
                 yield registration.token, registration.process.pid, worker
             if worker.record.takeover:
                 yield "", worker.record.takeover.process.pid, worker
+        yield from self.desktops.agents()
         for job in filter(None, jobs):
             if owner := self.worker_named(job.task.project_id, job.task.worker):
                 yield job.record.token, job.process.keeper_pid, owner

@@ -129,6 +129,8 @@ class Worker(Tracked):
             capacity.leave(self, but=capacity.starts if self.run and not self.session else None)
         if self.terminal and not (self.assignment and self.terminal_for(self.assignment.task)):
             self.terminal.let_stop()
+        self._engine.desktops.follow(self)
+        self._engine.one_offs.follow(self)
         self._show(standing)
         waits = [standing.look_in, self._watch_start(), self._rest()]
         self._alarm.set(min((wait for wait in waits if wait is not None), default=None))
@@ -244,9 +246,10 @@ class Worker(Tracked):
             if task.state != "queued" or task.held:
                 return None
             if work is None and (self.terminal or capacity.admits(self)):
-                self._take(task)
-                return None
-            if work is None:
+                if not (work := self._engine.desktops.claim(self, task)):
+                    self._take(task)
+                    return None
+            elif work is None:
                 note = f"Waits for a slot: maxRunning is {capacity.limit_for(self)}"
                 return Standing(State.PENDING, note)
         capacity.leave(self)

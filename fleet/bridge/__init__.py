@@ -1,0 +1,1 @@
+"""Remote control: HTTP, WebSocket and the web page."""

@@ -1,0 +1,1 @@
+"""The link between machines, over NATS JetStream."""

@@ -1,0 +1,1 @@
+"""The commands about the link to other machines."""

@@ -1,0 +1,1 @@
+"""The commands about tasks that bring their own source and settings."""
