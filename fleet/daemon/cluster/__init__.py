@@ -1,0 +1,1 @@
+"""The hub's and a node's parts of the daemon."""
