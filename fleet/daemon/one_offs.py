@@ -11,6 +11,9 @@ class OneOffs:
     def __init__(self, engine: "Engine") -> None:
         self._engine = engine
 
+    def recover(self) -> None:
+        pass
+
     def follow(self, worker: "Worker") -> None:
         """`worker` has taken all its steps."""
 

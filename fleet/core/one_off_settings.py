@@ -1,0 +1,32 @@
+"""What sets apart a worker that exists for one session, or for one conversation in an editor."""
+
+from msgspec import Struct
+
+SOURCE_TOKEN = "FLEET_SOURCE_TOKEN"
+"""The variable in which the job that clones gets its token."""
+
+
+class Clone(Struct, frozen=True, kw_only=True):
+    """Where a session's repository comes from."""
+
+    repo: str
+    ref: str | None = None
+    username: str | None = None
+    """Set if it is fetched with a token, and then no other credential may be used."""
+
+
+class OneOff(Struct, frozen=True, kw_only=True):
+    like: str
+    """The worker whose settings it started from."""
+    clone: Clone | None = None
+    brought: tuple[str, ...] = ()
+    """The request's fields that only the daemon's memory holds, such as `apiKey`."""
+    title: str | None = None
+    """Set for an editor's conversation."""
+
+
+class OneOffSecrets(Struct, frozen=True, kw_only=True):
+    """Its secrets, besides the variables of its routes."""
+
+    token: str | None = None
+    masked: tuple[str, ...] = ()
