@@ -14,16 +14,14 @@ from fleet.claude.trouble import classify
 from fleet.core.records import Outcome, Usage
 
 
-@dataclass(frozen=True)
-class Activity:
+class Activity(Struct):
     """Something that claude said or did, for the log."""
 
     kind: str
     summary: str
 
 
-@dataclass(frozen=True)
-class ModelReplied:
+class ModelReplied(Struct):
     message_id: object = None
     """The same for all parts of one reply."""
 

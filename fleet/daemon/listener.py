@@ -28,6 +28,8 @@ class SessionListener:
         task = run.task if run else None
         for event in events:
             match event:
+                case stream.ModelReplied():
+                    pass
                 case stream.Activity():
                     folder = task.workspace.cwd if task and task.workspace else record.settings.cwd
                     is_call = event.kind == "tool"

@@ -90,6 +90,8 @@ class Run(Tracked):
         self._watch.heard_something()
         for event in events:
             match event:
+                case stream.Activity():
+                    pass
                 case stream.ModelReplied():
                     self._model_replied()
                 case stream.Receipt(state="started"):

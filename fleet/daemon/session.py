@@ -144,16 +144,16 @@ class Session:
         self._journal.after_commit(lambda: self.process.write(text.encode()))
 
     def _heard(self, events: list[stream.StreamEvent]) -> None:
-        self._listener.heard([event for event in events if self._is_for_listener(event)])
+        self._listener.heard(list(filter(self._is_for_listener, events)))
 
     def _is_for_listener(self, event: stream.StreamEvent) -> bool:
         """Act on what concerns the process itself."""
         match event:
             case stream.Activity():
                 pass
-            case stream.ModelReplied() if self.launch.metered:
+            case stream.ModelReplied():
                 # Claude goes on without a checkpoint after a reply that hit its length limit.
-                if self._unmetered_reply not in (None, event.message_id):
+                if self.launch.metered and self._unmetered_reply not in (None, event.message_id):
                     self._send("usage ", control.get_usage("usage "))
                 self._unmetered_reply = event.message_id
             case stream.Receipt():

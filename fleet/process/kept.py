@@ -51,8 +51,8 @@ class Ended(Exception):
 class KeptProcess:
     """Feeds a ProcessProtocol from a spool, a whole line at a time, when told to `read`.
 
-    `ring` is called whenever there is something to read. The caller chooses the moment, so that
-    it can store what was read together with `offset`.
+    `ring` is called when there is something to read, and may not be called again before that
+    `read`. The caller chooses the moment, so that it can store what was read with `offset`.
     """
 
     def __init__(
@@ -159,6 +159,8 @@ class KeptProcess:
 
     def read(self) -> bool:
         """Deliver some of what is new, and return whether there may be more."""
+        if self._bell:
+            self._bell.startReading()
         data = b""
         with suppress(FileNotFoundError), open(self._spool, "rb", buffering=0) as spool:
             data = os.pread(spool.fileno(), _READ_BYTES, self._position)
@@ -201,6 +203,8 @@ class KeptProcess:
             while os.read(self._bell.fileno(), 1 << 16):
                 pass
         except BlockingIOError:
+            # Under load, answering every ring would cost more than reading the spools.
+            self._bell.stopReading()
             self._ring()
         else:
             self.release()

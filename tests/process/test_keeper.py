@@ -107,6 +107,19 @@ class KeeperTests(TestCase):
         await until(lambda: b"next" in self.daemon.lines)
         self.assertTrue(self.daemon.lines == [line, b"next"])
 
+    async def test_rings_once(self):
+        """While a read is due, further output costs no ring, and the next read loses none of it."""
+        process, rings = await self.run_script("cat"), []
+        self.patch(process, "_ring", lambda: rings.append(None))
+        for number in range(5):
+            process.write(b"line %d" % number)
+            await until(lambda n=number: b"line %d" % n in self.path("spool").read_bytes())
+        self.assertLessEqual(len(rings), 1)
+        self.patch(process, "_ring", self.daemon._ring)
+        process.read()
+        process.write(b"last")
+        await until(lambda: len(self.daemon.lines) == 6)
+
     async def test_death_after_adoption(self):
         """A later daemon hears of the program's death, and reads no line twice."""
         process = await self.run_script("echo first; exec cat", lines=1)
