@@ -17,6 +17,9 @@ from fleet.store.database import explain
 
 R = TypeVar("R", bound=Record)
 
+# A statement for each row would cost three times as much.
+_ROWS_AT_ONCE = 500
+
 _TABLE_NAMES: dict[type[Record], str] = {
     records.Project: "projects",
     records.WorkerRecord: "workers",
@@ -189,8 +192,14 @@ class Mapper:
         """Rows like `record` but for one column, and their ids. SQLite does the copying."""
         table = _TABLES[type(record)]
         kept = ", ".join(f'"{name}"' for name in table.columns[1:] if name != column)
-        sql = f'INSERT INTO {table.name} ("{column}", {kept}) SELECT ?, {kept} FROM {table.name}'
-        self._deferred[f"{sql} WHERE id = ?"] += [(value, record.id) for value in values]
+        for start in range(0, len(values), _ROWS_AT_ONCE):
+            batch = values[start : start + _ROWS_AT_ONCE]
+            self.execute(
+                f'INSERT INTO {table.name} ("{column}", {kept}) SELECT column1, {kept} '
+                f"FROM {table.name} CROSS JOIN (VALUES {', '.join(['(?)'] * len(batch))}) "
+                "WHERE id = ?",
+                *(*batch, record.id),
+            )
         last = self.value(f"SELECT max(id) FROM {table.name}")
         return range(last - len(values) + 1, last + 1)
 
