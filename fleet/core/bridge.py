@@ -10,6 +10,7 @@ from msgspec import Meta
 from fleet.core.requests import Name, Request
 
 DEFAULT_PORT = 7317
+CODE_SECONDS = 600
 TOKEN_SECONDS = 600
 
 

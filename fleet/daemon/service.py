@@ -1,14 +1,15 @@
 """The daemon as a Twisted service."""
 
+import gc
 import os
 import resource
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from typing import Any
 
 import psutil
 from twisted.application import strports
-from twisted.application.service import MultiService
+from twisted.application.service import MultiService, Service
 from twisted.internet.defer import Deferred
 from twisted.internet.error import ReactorNotRunning
 from twisted.internet.protocol import ProcessProtocol
@@ -23,8 +24,10 @@ from fleet.core.rules import default_max_running
 from fleet.core.settings import Environment
 from fleet.daemon import api
 from fleet.daemon.callers import USER
+from fleet.daemon.cluster.link import Link
 from fleet.daemon.courier import Courier
 from fleet.daemon.engine import Engine, Machine
+from fleet.daemon.exchange import Switchboard
 from fleet.daemon.journal import Journal
 from fleet.daemon.notifier import Notifier
 from fleet.daemon.server import Server
@@ -40,6 +43,9 @@ _SPARE_OPEN_FILES = 5
 
 _log = Logger()
 
+DoorFactory = Callable[[Any, Switchboard], Service]
+"""Makes a further door, given the reactor."""
+
 
 class FleetService(MultiService):
     """Nothing is opened until the service starts, since twistd forks in between."""
@@ -50,12 +56,14 @@ class FleetService(MultiService):
         home: Home,
         handed_over: Mapping[str, Environment],
         first_project: StartProject | None,
+        doors: Sequence[DoorFactory] = (),
     ) -> None:
         super().__init__()
         self._reactor = reactor
         self._home = home
         self._handed_over = handed_over
         self._first_project = first_project
+        self._doors = doors
         self._engine: Engine | None = None
 
     def startService(self) -> None:
@@ -64,16 +72,22 @@ class FleetService(MultiService):
         os.chdir(home.path)
         os.umask(0o077)
         _raise_open_file_limit()
+        # Otherwise each full collection walks all that was imported, and commands wait for it.
+        gc.freeze()
         replace_file(home.pid, f"{os.getpid()}\n".encode())
         install_hook_client(home.hook_client)
         engine = self._engine = self._recover()
         with suppress(FileNotFoundError):
             os.unlink(SOCKET_NAME)
+        board = Switchboard(engine)
         strports.service(
             f"unix:{SOCKET_NAME}:mode=600:backlog=1024:lockfile=0",
-            Server(engine, self._shut_down),
+            Server(board, self._shut_down),
             reactor=self._reactor,
         ).setServiceParent(self)
+        Link(self._reactor, engine).setServiceParent(self)
+        for door in self._doors:
+            door(self._reactor, board).setServiceParent(self)
         super().startService()
         engine.journal.watchers.add(lambda: keep_reserve(home.database))
         Wakefulness(self._reactor, engine).start()

@@ -5,7 +5,8 @@ import json
 import os
 import sys
 import time
-from typing import Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 from twisted.application.service import IService
@@ -15,6 +16,9 @@ from fleet.config.paths import Home, current_umask
 from fleet.core.errors import FleetError
 from fleet.core.requests import StartProject
 from fleet.core.settings import Environment
+
+if TYPE_CHECKING:
+    from fleet.daemon.service import DoorFactory
 
 # Commands test the lock by taking it for an instant.
 _LOCK_TRIES, _LOCK_PAUSE_SECONDS = 25, 0.01
@@ -32,9 +36,9 @@ class Options(usage.Options):
         _keep_files_in_home(self.parent, Home())
 
 
-def makeService(options: Options) -> IService:
+def makeService(options: Options, doors: Sequence["DoorFactory"] = ()) -> IService:
     try:
-        return _prepare(options)
+        return _prepare(options, doors)
     except FleetError as error:
         print(error, file=sys.stderr)
         sys.exit(error.exit_status)
@@ -42,7 +46,7 @@ def makeService(options: Options) -> IService:
         sys.exit(f"Cannot start the daemon: {error}")
 
 
-def _prepare(options: Options) -> IService:
+def _prepare(options: Options, doors: Sequence["DoorFactory"]) -> IService:
     # Imported late: twistd loads every plugin's options, and chooses its reactor first.
     from twisted.internet import reactor
 
@@ -64,7 +68,7 @@ def _prepare(options: Options) -> IService:
     _lock(home)
     open_database(home.database).close()
     return FleetService(
-        reactor, home, msgspec.convert(handover, dict[str, Environment]), first_project
+        reactor, home, msgspec.convert(handover, dict[str, Environment]), first_project, doors
     )
 
 

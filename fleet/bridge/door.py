@@ -1,0 +1,49 @@
+"""The command API as a paired device sees it, over any transport."""
+
+from typing import Any
+
+from msgspec.structs import replace
+
+from fleet.bridge.feed import Feed, Reader
+from fleet.bridge.trust import Grant, Trust
+from fleet.core import requests
+from fleet.core.errors import Denied, NoDaemon
+from fleet.daemon import api
+from fleet.daemon.callers import USER
+from fleet.daemon.commands.registry import Stream
+from fleet.daemon.exchange import Switchboard
+
+# By name, so that a new command is closed until someone has thought about it. None of these
+# hands out a key or an environment, or administers the bridge.
+OPEN_TO_DEVICES = (
+    "ping", "status", "cost", "events.list", "events.follow",
+    "task.add", "task.list", "task.show", "task.queue", "task.diff",
+    "task.retry", "task.skip", "task.cancel", "task.move", "task.edit", "task.reorder",
+    "task.merge", "task.revise", "task.discard",
+    "inbox.list", "inbox.answer", "send", "pause", "resume", "interrupt", "wait",
+    "desktop.shot", "session.start",
+)  # fmt: skip
+
+
+class Door:
+    def __init__(self, board: Switchboard, trust: Trust, token_seconds: int) -> None:
+        self.board = board
+        self.trust = trust
+        self.token_seconds = token_seconds
+        self.feed = Feed(board.engine)
+
+    def decode(self, fields: dict[str, Any], *, strict: bool = True) -> requests.Request:
+        command = api.command_of(api.request_type(fields.get("command")))
+        if command not in OPEN_TO_DEVICES:
+            raise Denied(f"{command} is not open to devices. Use the `fleet` command.")
+        return api.decode(fields, strict=strict)
+
+    def execute(self, request: requests.Request, grant: Grant) -> Any:
+        if self.board.is_closing:
+            raise NoDaemon("The daemon is stopping or restarting. Try again.")
+        if isinstance(request, requests.FollowEvents):
+            return Stream(Reader(self.feed, request).read)
+        if request.key:
+            # Two devices may well choose the same key.
+            request = replace(request, key=f"{grant.device_id}:{request.key}")
+        return api.execute(self.board.engine, request, USER)

@@ -1,0 +1,92 @@
+"""The event log for many readers. Those at the same place share one query and one encoding."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from fleet.core.requests import ListEvents
+from fleet.daemon import api
+from fleet.daemon.callers import USER
+from fleet.daemon.engine import Engine
+from fleet.daemon.exchange import Encoded, encode
+
+# A reader that has stopped reading holds one page at most.
+PAGE_BYTES = 512 * 1024
+_LATER_PAGE_EVENTS = 1000
+_KEPT_PAGES = 32
+
+
+@dataclass(frozen=True)
+class Page(Encoded):
+    events: list[tuple[int, bytes]]
+    """Each one's seq and JSON."""
+    end: int
+    """The seq after which the next page starts."""
+
+    @cached_property
+    def server_sent(self) -> bytes:
+        return b"".join(b"id: %d\ndata: %b\n\n" % event for event in self.events)
+
+
+class Feed:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._pages: dict[tuple[str | None, str | None, int | None, int], Page] = {}
+        self._newest: int | None = None
+        engine.journal.watchers.add(self._forget)
+
+    def close(self) -> None:
+        self._engine.journal.watchers.discard(self._forget)
+
+    @property
+    def newest(self) -> int:
+        if self._newest is None:
+            self._newest = self._engine.store.events.newest()
+        return self._newest
+
+    def page(self, cwd: str | None, worker: str | None, since: int | None, limit: int) -> Page:
+        place = cwd, worker, since, limit
+        if place not in self._pages:
+            if len(self._pages) >= _KEPT_PAGES:
+                del self._pages[next(iter(self._pages))]
+            request = ListEvents(cwd=cwd, worker=worker, since=since, limit=limit)
+            self._pages[place] = self._read(request)
+        return self._pages[place]
+
+    def _read(self, request: ListEvents) -> Page:
+        found = api.execute(self._engine, request, USER)
+        events, size = [], 0
+        for event in found:
+            events.append((event["seq"], data := encode(event)))
+            if (size := size + len(data)) >= PAGE_BYTES:
+                break
+        has_more = len(events) < len(found) or (
+            request.since is not None and len(events) == request.limit
+        )
+        array = b"[%b]" % b", ".join(data for _, data in events)
+        return Page(array, events, events[-1][0] if has_more else self.newest)
+
+    def _forget(self) -> None:
+        self._pages.clear()
+        self._newest = None
+
+
+class Reader:
+    """History and live events come from the same query, so they meet without gap or repeat."""
+
+    def __init__(self, feed: Feed, request: ListEvents) -> None:
+        self._feed = feed
+        self._request = request
+        self._since: int | None = None
+
+    def read(self) -> Page | None:
+        """First the backlog, even an empty one. Then whatever is new."""
+        feed, request = self._feed, self._request
+        if self._since is None:
+            page = feed.page(request.cwd, request.worker, request.since, request.limit)
+            self._since = page.end
+            return page
+        if self._since == feed.newest:
+            return None
+        page = feed.page(request.cwd, request.worker, self._since, _LATER_PAGE_EVENTS)
+        self._since = page.end
+        return page if page.events else None
