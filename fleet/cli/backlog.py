@@ -103,8 +103,10 @@ class Backlog:
         return [self._named[name] for name in line.task["after"] if name in self._named]
 
     def _check_cycles(self) -> None:
+        lines = enumerate(self.lines)
+        edges = {index: self._prerequisites(line) for index, line in lines if line.task["after"]}
         try:
-            TopologicalSorter(dict(enumerate(map(self._prerequisites, self.lines)))).prepare()
+            TopologicalSorter(edges).prepare()
         except CycleError as error:
             cycle = [self.lines[index] for index in reversed(error.args[1])]
             chain = shorten(" after ".join(repr(line.task["name"]) for line in cycle), 500)
@@ -118,8 +120,7 @@ class Backlog:
         own = client.call("status", brief=True)["workers"].values()
         projects = {worker["project"] for worker in own}
         unknown -= {f"{project}:{name}" for project in projects for name in self._named}
-        for found in Client(client.home).tasks():
-            unknown -= {found["id"], found["name"], f"{found['project']}:{found['name']}"}
+        unknown = {name for name in unknown if not _exists(Client(client.home), name)}
         for line in self.lines:
             for name in unknown.intersection(line.task["after"]):
                 self.place(line.number).report(f"it comes after {name!r}, which is no task")
@@ -143,6 +144,18 @@ class Backlog:
                 f"{self._file} have been added."
             )
         raise error
+
+
+def _exists(everywhere: Client, reference: int | str) -> bool:
+    """Whether a task has this id, name or `project:name`."""
+    if isinstance(reference, int):
+        nearest = everywhere.call("task.list", since=max(reference - 1, 0), limit=1)
+        return any(found["id"] == reference for found in nearest)
+    return any(
+        reference in (found["name"], f"{found['project']}:{found['name']}")
+        for name in filter(None, {reference, reference.partition(":")[2]})
+        for found in everywhere.tasks(name=name)
+    )
 
 
 def _read_lines(path: str) -> Iterator[str]:

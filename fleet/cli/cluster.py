@@ -1,11 +1,195 @@
+"""`fleet join` and `fleet nodes`, and what `fleet start --cluster` shares with them."""
+
+import os
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 import click
 
+from fleet.cli.options import (
+    absolute,
+    all_option,
+    current_folder,
+    json_option,
+    project_client,
+    report,
+    report_summary,
+)
+from fleet.cli.output import Painted, Span, say
+from fleet.cli.starting import (
+    config_option,
+    describe_start,
+    nats_options,
+    start_with,
+    validate,
+    workers_option,
+)
+from fleet.cli.table import print_table
+from fleet.client.connection import Record
+from fleet.config.discovery import discover
+from fleet.config.paths import Home
+from fleet.core.errors import FleetError, UsageError
+
+if TYPE_CHECKING:
+    from fleet.core.wire import Access
+
+_COLOURS = {"up": "green", "drained": "yellow", "silent": "yellow"}
+
+
+def start_hub(
+    home: Home, cwd: str, url: str, lease: float | None, files: Record, fields: Record
+) -> Record:
+    import msgspec
+
+    from fleet.cluster.origin import origin_of
+    from fleet.core.remote import DEFAULT_LEASE_SECONDS, HUB
+
+    root, _ = discover(cwd, fields["config"], os.environ, home)
+    access, lease = _access(home, url, files), lease or DEFAULT_LEASE_SECONDS
+    _probe().found_cluster(access, lease)
+    origin = origin_of(root)
+    cluster = {"access": msgspec.to_builtins(access), "name": HUB, "lease": lease, "origin": origin}
+    started = start_with(home, cwd, "cluster.enter", **cluster, **fields)
+
+    def describe(started: Record) -> None:
+        describe_start(started)
+        say(f"This is the hub of {access.address}. Add machines with `fleet join`.")
+        if not origin:
+            say(Painted("The project has no git remote, which nodes need for worktrees.", "yellow"))
+
+    report(started, describe)
+    return started
+
 
 @click.command()
-def join() -> None:
-    """Run this machine's workers for a hub."""
+@click.argument("url")
+@click.option("--name", metavar="NODE", required=True, help="What the hub calls this machine.")
+@config_option
+@workers_option
+@nats_options
+@json_option
+def join(url: str, name: str, config: str | None, workers: int | None, **files: Any) -> None:
+    """Run this machine's workers for a hub.
+
+    They draw from the hub's pools of the same name, with this machine's config and keys. Outside
+    a repository, the project is first cloned into a new folder. `fleet stop` ends the node.
+
+    \b
+    Examples:
+      fleet join tls://fleet@nats.example:4222 --name big --workers 8
+      fleet join tls://nats.example --nats-creds node.creds --name ci --config node.json
+    """
+    import msgspec
+
+    from fleet.cluster.origin import clone
+    from fleet.config import names
+    from fleet.core.remote import HUB
+    from fleet.git.layout import find_repository
+
+    if not names.is_legal(name) or name == HUB:
+        raise UsageError(f"--name cannot be {HUB}, and {names.RULE}.")
+    home, cwd, config = Home(), current_folder(), absolute(config)
+    root, found = discover(cwd, config, os.environ, home)
+    if found:
+        validate(home, cwd, config, workers=workers)
+    access = _access(home, url, files)
+    hub = _probe().find_hub(access, name)
+    cloned = None
+    if hub.origin and not find_repository(root):
+        cloned = os.path.join(cwd, names.made_legal(hub.project))
+        clone(hub.origin, cloned)
+        cwd = cwd if found and found != home.config else cloned
+    validate(home, cwd, config, workers=workers)
+    cluster = {"access": msgspec.to_builtins(access), "hub": msgspec.to_builtins(hub)}
+    started = start_with(
+        *(home, cwd, "cluster.enter"),
+        **{"name": name, "lease": hub.lease, "clone": cloned, **cluster},
+        config=config,
+        workers=workers,
+    )
+
+    def describe(started: Record) -> None:
+        describe_start(started)
+        say(f"Joined {access.address} as {name}, from {started['root']}.")
+
+    report(started, describe)
 
 
-@click.command()
-def nodes() -> None:
-    """Show the hub's nodes."""
+@click.group(invoke_without_command=True)
+@all_option
+@json_option
+@click.pass_context
+def nodes(ctx: click.Context) -> None:
+    """Show the machines of the cluster, their health and their load.
+
+    \b
+    Examples:
+      fleet nodes
+      fleet nodes drain big
+    """
+    if not ctx.invoked_subcommand:
+        report(project_client().call("node.list"), _describe_nodes)
+
+
+@nodes.command()
+@click.argument("node")
+@json_option
+def drain(node: str) -> None:
+    """Let a machine finish its tasks, and give it no more. NODE may be `hub`."""
+    report_summary(project_client().call("node.drain", node=node))
+
+
+@nodes.command()
+@click.argument("node")
+@json_option
+def resume(node: str) -> None:
+    """Give a drained machine tasks again."""
+    report_summary(project_client().call("node.drain", node=node, draining=False))
+
+
+@nodes.command()
+@click.argument("node")
+@json_option
+def remove(node: str) -> None:
+    """Forget a node. Tasks that it had are queued again."""
+    report_summary(project_client().call("node.remove", node=node))
+
+
+@nodes.command()
+@json_option
+def leave() -> None:
+    """Take this machine's project out of its cluster."""
+    report_summary(project_client().call("cluster.leave"))
+
+
+def _access(home: Home, url: str, files: dict[str, str | None]) -> "Access":
+    from fleet.cluster.address import machine_id, read_access
+
+    # Taken out, so that neither the daemon nor a worker inherits it.
+    secret = os.environ.pop("FLEET_NATS_PASSWORD", None)
+    paths = {name.removeprefix("nats_"): absolute(path) for name, path in files.items()}
+    return read_access(url, machine_id(home), secret, **paths)
+
+
+def _probe() -> Any:
+    try:
+        return import_module("fleet.cluster.probe")
+    except ModuleNotFoundError as error:
+        raise FleetError(
+            f"Several machines need the package {error.name}. In Fleet's checkout, run "
+            "`pip install '.[cluster]'`."
+        ) from None
+
+
+def _describe_nodes(rows: list[Record]) -> None:
+    print_table(["NODE", "BUSY", "LOAD", "POOLS", "STATE"], [_row(row) for row in rows])
+
+
+def _row(node: Record) -> list[Span]:
+    return [
+        node["name"],
+        "" if node["workers"] is None else f"{node['busy']}/{node['workers']}",
+        "" if node["load"] is None else f"{node['load']:.1f} on {node['cores']} cores",
+        ", ".join(node["pools"]),
+        Painted(node["state"], _COLOURS.get(node["state"], "red")),
+    ]

@@ -1,5 +1,6 @@
 """The entry point: finds the command, and turns every failure into a message and a status."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -91,6 +92,8 @@ def fleet() -> None:
 
 
 def main(args: list[str] | None = None) -> int:
+    # Collecting among the modules' own objects, mostly at exit, takes a tenth of a short command.
+    gc.freeze()
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="replace")

@@ -18,7 +18,14 @@ from fleet.cli.options import (
     wants_json,
 )
 from fleet.cli.output import say, warn
-from fleet.cli.starting import describe_start, print_kept, project_options, start_with, validate
+from fleet.cli.starting import (
+    describe_start,
+    nats_options,
+    print_kept,
+    project_options,
+    start_with,
+    validate,
+)
 from fleet.client.connection import Record
 from fleet.client.launch import dismiss_daemon, ensure_daemon, restart_daemon, wait_until_gone
 from fleet.client.locks import daemon_exists
@@ -39,6 +46,14 @@ from fleet.core.text import counted
 )
 @click.option("--again", is_flag=True, help="Queue the config's tasks anew.")
 @click.option("-d", "--detach", is_flag=True, help="Return once ready; open no console.")
+@click.option("--cluster", metavar="URL", help="Be the hub for other machines, through this NATS.")
+@click.option(
+    "--lease",
+    metavar="SECONDS",
+    type=click.FloatRange(2, 86_400),
+    help="How long a node may be silent before it loses its tasks. [default: 120]",
+)
+@nats_options
 @json_option
 def start(
     config: str | None,
@@ -48,6 +63,9 @@ def start(
     merge: str | None,
     again: bool,
     detach: bool,
+    cluster: str | None,
+    lease: float | None,
+    **nats_files: str | None,
 ) -> None:
     """Start this project's workers, or apply edits to its config.
 
@@ -66,15 +84,21 @@ def start(
     config, names = absolute(config), listed(only)
     if only and not names:
         raise UsageError("--only needs the name of a worker.")
+    if cluster is None and (lease or any(nats_files.values())):
+        raise UsageError("--lease and the --nats options go with --cluster.")
     options = {"workers": workers, "check": check, "merge": merge}
     # A running daemon checks the config itself, all but the notification URLs.
     if not daemon_exists(home) or has_notify(discover(cwd, config, os.environ, home)[1]):
         # The workers of `fleet worker add` are known only to the daemon's records.
         validate(home, cwd, config, [] if os.path.exists(home.database) else names, **options)
-    started = start_with(
-        home, cwd, "project.start", config=config, only=names, again=again, **options
-    )
-    report(started, describe_start)
+    fields: Record = {"config": config, "only": names, "again": again, **options}
+    if cluster is None:
+        started = start_with(home, cwd, "project.start", **fields)
+        report(started, describe_start)
+    else:
+        from fleet.cli.cluster import start_hub
+
+        started = start_hub(home, cwd, cluster, lease, nats_files, fields)
     if not (detach or wants_json()) and _on_terminal():
         _open_console(home, started["root"])
 

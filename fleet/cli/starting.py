@@ -22,12 +22,30 @@ _MOST_ROWS_ALIKE = 4
 _START_TRIES = 3
 
 
+workers_option = click.option("--workers", metavar="N", type=COUNT, help="Run a pool of this many.")
+config_option = click.option(
+    "--config", metavar="FILE", type=click.Path(), help="Use this config file."
+)
+
+
+def nats_options(command: Callable[..., None]) -> Callable[..., None]:
+    for name, help in (
+        ("key", "The key of that certificate."),
+        ("cert", "This machine's certificate, if NATS asks for one."),
+        ("ca", "The authority that signed the certificate of NATS."),
+        ("creds", "A NATS credentials file."),
+    ):
+        file = click.Path(exists=True, dir_okay=False)
+        command = click.option(f"--nats-{name}", metavar="FILE", type=file, help=help)(command)
+    return command
+
+
 def project_options(command: Callable[..., None]) -> Callable[..., None]:
     for option in (
         click.option("--merge", type=MERGE_MODE, help="What becomes of a task's branch."),
         click.option("--check", metavar="CMD", help="Must exit 0 before a task is done."),
-        click.option("--workers", metavar="N", type=COUNT, help="Run a pool of this many."),
-        click.option("--config", metavar="FILE", type=click.Path(), help="Use this config file."),
+        workers_option,
+        config_option,
     ):
         command = option(command)
     return command

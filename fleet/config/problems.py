@@ -3,7 +3,7 @@
 import difflib
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 from fleet.core.errors import UsageError
@@ -20,10 +20,10 @@ class Place:
     problems: dict[tuple[str, str], str] = field(default_factory=dict)
 
     def in_file(self, file: str) -> "Place":
-        return replace(self, file=file, path="")
+        return Place(file, "", self.problems)
 
     def at(self, path: str) -> "Place":
-        return replace(self, path=path)
+        return Place(self.file, path, self.problems)
 
     def key(self, name: str) -> "Place":
         shown = name if _harmless(name) else f"{name[:3]!r}…"

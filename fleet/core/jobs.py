@@ -3,9 +3,14 @@
 Any job can be cut off at any instant and run again, with the same end result.
 """
 
-from typing import Literal
+from typing import Annotated, Any, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
+
+from fleet.core.one_off_settings import Clone
+
+Cause = Literal["check", "hook", "conflict", "base", "repository", "remote", "other"]
+_CommitId = Annotated[str, Meta(pattern=r"\A[0-9a-f]+\Z")]
 
 
 class Setup(Struct, frozen=True, kw_only=True):
@@ -58,6 +63,18 @@ class Authorship(Struct, frozen=True, kw_only=True):
     summary: str = ""
 
 
+class Parcel(Struct, frozen=True, kw_only=True):
+    """A task's branch on its way to another machine."""
+
+    ref: Annotated[str, Meta(pattern=r"\Arefs/fleet/[\w/-]+\Z")] | None
+    """Where it is on the git remote. None if the receiver has it already."""
+    start: _CommitId
+    head: _CommitId
+    checked: str | None = None
+    folder: str = "."
+    conflict: dict[str, Any] | None = None
+
+
 class Job(Struct, frozen=True, kw_only=True, tag=True):
     pass
 
@@ -77,6 +94,8 @@ class Prepare(Job, frozen=True, kw_only=True):
     task: int | None = None
     owner: str = ""
     """Tells this task from any other of the same slug, in any store. The same in every run."""
+    clone: Clone | None = None
+    """What to clone into `cwd` first. It also decides the base."""
 
 
 class Finish(Job, frozen=True):
@@ -112,6 +131,24 @@ class Publish(Job, frozen=True):
     setup: Setup = Setup()
 
 
+class Send(Job, frozen=True):
+    """Commit what is left over, and push the branch. A new one is cut without a worktree."""
+
+    place: Prepare
+    authorship: Authorship
+    ref: str
+    unless: str | None = None
+    """The head that the other machine has, and that needs no push."""
+
+
+class Receive(Job, frozen=True):
+    """Bring a parcel into a new worktree, or into the one from which the task was sent."""
+
+    place: Prepare
+    authorship: Authorship
+    parcel: Parcel
+
+
 class Remove(Job, frozen=True):
     checkout: str
     slug: str
@@ -121,6 +158,8 @@ class Remove(Job, frozen=True):
     base: str | None = None
     force: bool = False
     """Whether uncommitted work may be lost."""
+    clone: Clone | None = None
+    """Set if `checkout` is a session's clone, which goes too unless it holds work."""
 
 
 class ListWorktrees(Job, frozen=True):
@@ -150,8 +189,10 @@ class Report(Struct, frozen=True, kw_only=True):
     """One sentence that names the cause and, for the user, what to do."""
     output: str = ""
     """The end of the check's or the failing command's output."""
-    cause: Literal["check", "hook", "conflict", "base", "repository", "other"] = "other"
-    """`repository` is a fault that every task would meet, such as a missing identity."""
+    cause: Cause = "other"
+    """`repository` is a fault that every task would meet, such as a missing identity.
+    `remote` is a failure to reach the git remote, which may pass."""
+    parcel: Parcel | None = None
     workspace: Workspace | None = None
     """As it is now, whatever the verdict."""
     left_apart: str = ""
@@ -162,4 +203,4 @@ class Report(Struct, frozen=True, kw_only=True):
     worktrees: tuple[Worktree, ...] = ()
 
 
-AnyJob = Prepare | Finish | Land | Publish | Remove | ListWorktrees | Diff
+AnyJob = Prepare | Finish | Land | Publish | Send | Receive | Remove | ListWorktrees | Diff

@@ -20,10 +20,13 @@ _LANDINGS = {
 
 def prompt_for(task: Task, prerequisites: Sequence[Task], *, has_moved: bool = False) -> str:
     """A first attempt at a task that comes after no other gets its text and nothing else."""
-    if task.feedback and task.session_id and not task.interruption:
+    # On a node, each attempt has a worktree of its own.
+    has_moved = has_moved or bool(task.errand and task.session_id and task.attempts == 1)
+    if task.feedback and task.session_id and not (task.interruption or has_moved):
         return task.feedback
+    briefing = task.errand.briefing if task.errand else briefing_on(prerequisites)
     # The task is repeated because a conversation that was cut off early may not hold it.
-    parts = [task.text, _briefing(prerequisites), task.feedback, task.answers]
+    parts = [task.text, briefing, task.feedback, task.answers]
     if has_moved and task.workspace:
         parts.append(
             f"This task has a new worktree, {task.workspace.cwd}. Work only there: the folders "
@@ -96,7 +99,7 @@ def prompt_after_unchecked_calls(task: Task, calls: list[str]) -> str:
     )
 
 
-def _briefing(prerequisites: Sequence[Task]) -> str | None:
+def briefing_on(prerequisites: Sequence[Task]) -> str | None:
     if not prerequisites:
         return None
     told = prerequisites[:_BRIEFED_TASKS]

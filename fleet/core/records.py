@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from fleet.core.jobs import Workspace
 from fleet.core.lifecycle import State
+from fleet.core.remote import Errand, Membership, Offer, Parting
 from fleet.core.settings import Merge, ProjectSettings, Route, WorkerSettings
 from fleet.core.terminals import Takeover
 
@@ -55,6 +56,26 @@ class Project(Record):
     """False once it is stopped, which stops its landings too."""
     notified_seq: int = 0
     """The newest event when the user was last told that all was done."""
+    membership: Membership | None = None
+
+
+@dataclass(kw_only=True, eq=False)
+class Peer(Record):
+    """For a hub, a node; for a node, the hub. The numbers count packets."""
+
+    project_id: int
+    name: str
+    identity: str
+    sent: int = 0
+    confirmed: int = 0
+    """Up to here the peer has them in its own store."""
+    received: int = 0
+    partial: str = ""
+    """The start of a dispatch whose end is in the next packet."""
+    offers: list[Offer] = field(default_factory=list)
+    slots: int = 0
+    draining: bool = False
+    is_lost: bool = False
 
 
 class Duty(StrEnum):
@@ -129,6 +150,8 @@ class Outcome(StrEnum):
     """Claude does not start."""
     FORGOTTEN = auto()
     """The conversation cannot be resumed."""
+    LOST = auto()
+    """Its node stayed silent for too long."""
 
 
 MESSAGE_PRIORITY = 1 << 40
@@ -141,6 +164,8 @@ class Cleanup:
 
     discard: bool = False
     force: bool = False
+    is_sent: bool = False
+    """Whether its branch has gone to the hub, and need not be kept."""
 
 
 @dataclass(kw_only=True, eq=False)
@@ -226,6 +251,15 @@ class Task(Record):
     cleanup: Cleanup | None = None
     cleanup_problem: str | None = None
 
+    # On a node.
+    errand: Errand | None = None
+    owes_report: bool = False
+
+    @property
+    def number(self) -> int:
+        """The id by which the user knows it."""
+        return self.errand.task if self.errand else self.id
+
     @property
     def owner(self) -> str:
         """Its queue while it waits there, and then the worker that took it."""
@@ -280,6 +314,8 @@ class Attempt(Record):
     outcome: Outcome | None = None
     """Set when the attempt starts to end; `finished_at` is set once its process has."""
     error: str | None = None
+    parting: Parting | None = None
+    """For an attempt on a node: how it ended there."""
     worked_seconds: float = 0.0
     cost_usd: float = 0.0
     cost_complete: bool = True

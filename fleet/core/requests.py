@@ -95,7 +95,10 @@ class AddTasks(Change, tag="task.add"):
 class ListTasks(Request, tag="task.list"):
     worker: str | None = None
     state: TaskState | None = None
+    name: Name | None = None
     since: Id = 0
+    before: Id | None = None
+    """Given this, the list goes back from it, the newest first."""
     limit: PageSize = 1000
 
 

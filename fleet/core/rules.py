@@ -44,7 +44,7 @@ def what_next(outcome: Outcome, history: History, *, retries: int, can_fall_back
             return Next.DROP
         case Outcome.STOPPED | Outcome.INTERRUPTED | Outcome.PARKED:
             return Next.REQUEUE
-        case Outcome.LIMITED | Outcome.FORGOTTEN:
+        case Outcome.LIMITED | Outcome.FORGOTTEN | Outcome.LOST:
             return Next.REQUEUE
         case Outcome.CRASHED | Outcome.STALLED:
             return Next.REQUEUE if history.setbacks <= retries else Next.FAIL

@@ -4,6 +4,8 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from fleet.core.one_off_settings import OneOff, OneOffSecrets
+
 Permissions = Literal["auto", "edits", "ask", "bypass"]
 Context = Literal["keep", "fresh"]
 Role = Literal["worker", "lead", "coordinator"]
@@ -67,6 +69,7 @@ class WorkerSettings(Struct, frozen=True, kw_only=True):
     max_teammates: int = 5
     member: str | None = None
     """A teammate's name within its team."""
+    one_off: OneOff | None = None
     desktop: Desktop | None = None
     node: str | None = None
     """On a hub: the machine where it runs, if that is another."""
@@ -132,6 +135,8 @@ class Environment(Struct, frozen=True, kw_only=True):
     """By `Route.seal`: a sentence that names the secret that could not be read again."""
     notify: dict[str, Target] = {}
     """By seal: the notification targets."""
+    one_offs: dict[str, OneOffSecrets] = {}
+    """By the name of a session's worker."""
 
 
 class LoadedProject(Struct, frozen=True, kw_only=True):

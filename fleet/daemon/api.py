@@ -16,6 +16,7 @@ from fleet.daemon.commands import (  # noqa: F401
     branches,
     cluster,
     desktops,
+    history,
     inbox,
     one_offs,
     projects,
@@ -59,9 +60,14 @@ def request_type(command: object) -> type[requests.Request]:
     return types[command]
 
 
-def decode(fields: dict[str, Any], *, strict: bool = True) -> requests.Request:
+def decode(fields: dict[str, Any]) -> requests.Request:
+    return convert(fields, request_type(fields.get("command")))
+
+
+def convert(
+    fields: dict[str, Any], kind: type[requests.Request], *, strict: bool = True
+) -> requests.Request:
     """Unless `strict`, numbers and booleans may be given as text, as in a URL."""
-    kind = request_type(fields.get("command"))
     try:
         return msgspec.convert(fields, kind, strict=strict)
     except (msgspec.ValidationError, UnicodeError) as error:

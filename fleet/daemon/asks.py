@@ -5,6 +5,7 @@ A request whose attempt has ended is parked: it stays in the inbox, and its answ
 
 import hashlib
 import json
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from fleet.claude import control, rules, stream
@@ -12,7 +13,8 @@ from fleet.claude.calls import describe_call, relative_to
 from fleet.core import prompts
 from fleet.core.errors import UsageError
 from fleet.core.limits import check_text
-from fleet.core.records import Entry, Rule, Task
+from fleet.core.records import Entry, Project, Rule, Task
+from fleet.daemon.cluster.posting import Posting
 from fleet.daemon.run import Run
 
 if TYPE_CHECKING:
@@ -39,7 +41,7 @@ class Asks:
         if call in task.allowed_calls:
             task.allowed_calls = [other for other in task.allowed_calls if other != call]
             run.session.respond(ask.request_id, control.allow())
-        elif rules.covers(self._granted(task), offered, ask.tool_name, ask.input):
+        elif rules.covers(self.granted(task), offered, ask.tool_name, ask.input):
             run.session.respond(ask.request_id, control.allow(rules.as_updates(offered)))
         else:
             is_question = ask.tool_name == "AskUserQuestion"
@@ -69,13 +71,29 @@ class Asks:
         if action == "always":
             self._remember(entry)
 
-    def _remember(self, entry: Entry) -> None:
-        granted = {rule.text for rule in self._store.rules(entry.project_id)}
-        for text in dict.fromkeys(entry.detail["rules"]):
+    def revoke(self, rule: Rule) -> None:
+        self._store.delete(rule)
+        # A running claude cannot be made to forget a rule, so none of them gets another task.
+        for worker in self._engine.workers_of(self._engine.projects.by_id[rule.project_id]):
+            if worker.session:
+                worker.session.launch.signature = ""
+
+    def grant_only(self, project: Project, texts: Sequence[str]) -> None:
+        for rule in self._store.rules(project.id):
+            if rule.text not in texts:
+                self.revoke(rule)
+        self._grant(project.id, texts)
+
+    def _grant(self, project_id: int, texts: Sequence[str]) -> set[str]:
+        granted = {rule.text for rule in self._store.rules(project_id)}
+        for text in dict.fromkeys(texts):
             if text not in granted:
-                granted.add(text)
                 now = self._engine.journal.now()
-                self._store.insert(Rule(project_id=entry.project_id, text=text, created_at=now))
+                self._store.insert(Rule(project_id=project_id, text=text, created_at=now))
+        return {*granted, *texts}
+
+    def _remember(self, entry: Entry) -> None:
+        granted = self._grant(entry.project_id, entry.detail["rules"])
         for other in self._store.inbox(entry.project_id):
             asked = other.detail
             if other.kind == "permission" and rules.covers(
@@ -92,6 +110,9 @@ class Asks:
             self._resume(task, entry, action, text, answers)
             return
         worker = self._engine.workers[entry.worker_id]
+        if isinstance(worker.assignment, Posting):
+            worker.assignment.decide(entry, action, text)
+            return
         run = worker.run
         assert isinstance(run, Run) and run.session
         if action == "answer":
@@ -115,7 +136,7 @@ class Asks:
             task.held = None
             self._engine.tasks.changed(task, "it has its answer")
 
-    def _granted(self, task: Task) -> list[str]:
+    def granted(self, task: Task) -> list[str]:
         return [rule.text for rule in self._store.rules(task.project_id)]
 
 

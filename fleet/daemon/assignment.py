@@ -10,7 +10,14 @@ from fleet.core.records import Attempt, Duty, Outcome, Task, Tracked
 from fleet.core.settings import Route
 from fleet.daemon import verdict
 from fleet.daemon.actor import Standing
-from fleet.daemon.jobs import RERUN_SECONDS, RunningJob, authorship_of, check_of, setup_of
+from fleet.daemon.jobs import (
+    REMOTE_RERUN_SECONDS,
+    RERUN_SECONDS,
+    RunningJob,
+    authorship_of,
+    check_of,
+    setup_of,
+)
 from fleet.daemon.run import Run
 from fleet.daemon.terminal_run import TerminalRun
 from fleet.git.layout import find_repository, slug_for
@@ -36,6 +43,7 @@ class Assignment(Tracked):
         self._prepared = False
         self._unsent: Attempt | None = None
         self._rerun_at = 0.0
+        self._rerun_note = ""
         self.awaits_team = False
         engine.store.track(self)
 
@@ -56,6 +64,11 @@ class Assignment(Tracked):
     @property
     def is_over(self) -> bool:
         return self.task.state != "running" or self.task.line is not None
+
+    @property
+    def has_children(self) -> bool:
+        """Whether it has, or is about to have, a process that the daemon must see to its end."""
+        return not isinstance(self.run, TerminalRun)
 
     def stop(self, outcome: Outcome) -> None:
         if self.task.stopping is not Outcome.CANCELLED:
@@ -84,8 +97,8 @@ class Assignment(Tracked):
             self._complete(None)
         elif task.stopping:
             self._tasks.put_back(task, verdict.REASONS[task.stopping])
-        elif (wait := self._rerun_at - self._engine.awake()) > 0:
-            return Standing(State.PENDING, "A step was cut off, and runs again", look_in=wait)
+        elif standing := self._await_rerun():
+            return standing
         elif not self._prepared:
             self._prepare()
         elif task.needs_turn:
@@ -130,7 +143,7 @@ class Assignment(Tracked):
         return None
 
     def _watch(self, job: RunningJob) -> Standing | None:
-        is_preparing = job.record.kind == Prepare.__name__
+        is_preparing = job.record.kind != Finish.__name__
         if not job.ended:
             if self.task.stopping:
                 job.end()
@@ -138,9 +151,7 @@ class Assignment(Tracked):
                 return Standing(State.PENDING, "Preparing the worktree")
             check = self._check()
             return Standing(State.CHECKING, f"Running {check.command}" if check else "Committing")
-        self.job = None
-        if (report := job.conclude()) is None:
-            self._rerun_at = self._engine.awake() + RERUN_SECONDS
+        if (report := self._report_of(job)) is None:
             return None
         had_workspace = self.task.workspace is not None
         check = None if is_preparing else self._check()
@@ -152,6 +163,19 @@ class Assignment(Tracked):
         else:
             self._judge(report)
         return None
+
+    def _report_of(self, job: RunningJob) -> Report | None:
+        """None if the job is to run again."""
+        self.job, report = None, job.conclude()
+        if report and not self._engine.cluster.tries_again(self.task, report):
+            return report
+        self._rerun_at = self._engine.awake() + (REMOTE_RERUN_SECONDS if report else RERUN_SECONDS)
+        self._rerun_note = report.summary if report else "A step was cut off, and runs again"
+        return None
+
+    def _await_rerun(self) -> Standing | None:
+        wait = self._rerun_at - self._engine.awake()
+        return Standing(State.PENDING, self._rerun_note, look_in=wait) if wait > 0 else None
 
     def _start(self, job: AnyJob) -> None:
         engine, worker = self._engine, self._worker
@@ -188,6 +212,7 @@ class Assignment(Tracked):
                 existing=task.workspace,
                 task=task.id,
                 owner=f"{task.id}@{task.created_at}",
+                clone=settings.one_off.clone if settings.one_off else None,
             )
         )
 
@@ -198,7 +223,8 @@ class Assignment(Tracked):
             return
         reason = verdict.explain(report)
         own_base = task.base or (None if worker.record.settings.base else task.checked_out)
-        if had_workspace or report.cause == "conflict" or (report.cause == "base" and own_base):
+        is_its_own = (had_workspace and report.cause != "remote") or worker.record.settings.one_off
+        if is_its_own or report.cause == "conflict" or (report.cause == "base" and own_base):
             self._tasks.fail(task, reason)
         else:
             # The next task would fare no better, so the worker stops and the queue is kept.
@@ -221,7 +247,7 @@ class Assignment(Tracked):
             return
         # Checkpoints are also where a task can leave its fallback without cutting off a tool.
         is_fallback = route != worker.record.settings.routes[0]
-        metered = is_fallback or engine.budgets.apply_to(worker.project, worker.record, route)
+        metered = is_fallback or engine.budgets.apply_to(worker.project, worker.record, task, route)
         try:
             plan = engine.projects.plan(worker.project, worker.record, task, route, metered)
         except StorageError:

@@ -1,9 +1,10 @@
 """Records what is spent, and says when a budget has run out."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from fleet.core.records import Attempt, Entry, Project, Task, Usage, WorkerRecord
+from fleet.core.remote import Allowance
 from fleet.core.settings import Route
 
 if TYPE_CHECKING:
@@ -28,9 +29,10 @@ class Budgets:
         self._inbox = engine.inbox
 
     def charge(
-        self, worker: WorkerRecord, attempt: Attempt, task: Task, usages: Iterable[Usage]
+        self, worker: WorkerRecord, attempt: Attempt, task: Task, usages: Sequence[Usage]
     ) -> None:
         _, goal = self._payer(worker, task)
+        self._engine.cluster.charged(attempt, task, usages, complete=True)
         for usage in usages:
             if goal is not task:
                 goal.team_cost_usd += usage.cost_usd
@@ -46,9 +48,22 @@ class Budgets:
     def mark_incomplete(self, worker: WorkerRecord, attempt: Attempt, task: Task) -> None:
         """A turn ended without a result, so some of its cost was never reported."""
         attempt.cost_complete = task.cost_complete = False
+        self._engine.cluster.charged(attempt, task, (), complete=False)
         self._enter(worker, attempt, Usage(attempt.model or "unknown"), complete=False)
 
-    def apply_to(self, project: Project, worker: WorkerRecord, route: Route) -> bool:
+    def allowance(self, project: Project, worker: WorkerRecord, task: Task) -> Allowance:
+        """What is left for a node, which must keep to it even when it is cut off."""
+        total, today = worker.settings.task_budget_usd, self._journal.today()
+        daily = (
+            max(budget - self._ledger.billed_since_grant(project.id, worker_id, today), 0)
+            for _, worker_id, budget in _daily_budgets(project, worker)
+        )
+        spent = task.cost_usd - task.budget_base_usd
+        return Allowance(None if total is None else total - spent, min(daily, default=None))
+
+    def apply_to(self, project: Project, worker: WorkerRecord, task: Task, route: Route) -> bool:
+        if task.errand and task.errand.allowance != Allowance():
+            return True
         daily = (worker.settings.daily_budget_usd, project.settings.daily_budget_usd)
         return worker.settings.task_budget_usd is not None or (
             route.billed and daily != (None, None)
@@ -59,20 +74,21 @@ class Budgets:
     ) -> Spent | None:
         worker, task = self._payer(worker, task)
         budget, cost = worker.settings.task_budget_usd, task.cost_usd + task.team_cost_usd
+        if task.errand:
+            left = task.errand.allowance
+            limits = (left.total, left.billed if route.billed else None)
+            budget = min((limit for limit in limits if limit is not None), default=None)
         if budget is not None and cost - task.budget_base_usd >= budget:
             reason = f"Task {task.id} has used its budget of ${budget:.2f} (${cost:.2f})"
             return Spent(reason, f"budget task {task.id}", None)
         if not route.billed:
             return None
-        for name, worker_id, budget in (
-            (worker.name, worker.id, worker.settings.daily_budget_usd),
-            (f"Project {project.name}", None, project.settings.daily_budget_usd),
-        ):
+        for name, worker_id, budget in _daily_budgets(project, worker):
+            if task.errand and worker_id:
+                # The hub keeps this one, as that is where the user can renew it.
+                continue
             today = self._journal.today()
-            if (
-                budget is not None
-                and self._ledger.billed_since_grant(project.id, worker_id, today) >= budget
-            ):
+            if self._ledger.billed_since_grant(project.id, worker_id, today) >= budget:
                 return Spent(
                     f"{name} has used its daily budget of ${budget:.2f}",
                     _daily_reference(project.id, worker_id),
@@ -122,6 +138,14 @@ class Budgets:
         self._ledger.add(
             worker.project_id, self._journal.today(), worker.id, usage, attempt.billed, complete
         )
+
+
+def _daily_budgets(project: Project, worker: WorkerRecord) -> list[tuple[str, int | None, float]]:
+    budgets = (
+        (worker.name, worker.id, worker.settings.daily_budget_usd),
+        (f"Project {project.name}", None, project.settings.daily_budget_usd),
+    )
+    return [(name, id, budget) for name, id, budget in budgets if budget is not None]
 
 
 def _daily_reference(project_id: int, worker_id: int | None) -> str:

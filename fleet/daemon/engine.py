@@ -19,6 +19,7 @@ from fleet.daemon.actor import Actor
 from fleet.daemon.asks import Asks
 from fleet.daemon.budgets import Budgets
 from fleet.daemon.capacity import Capacity
+from fleet.daemon.cluster.sides import Sides
 from fleet.daemon.dependencies import Dependencies
 from fleet.daemon.desktops import Desktops
 from fleet.daemon.inbox import Inbox
@@ -38,8 +39,9 @@ from fleet.process import identity
 from fleet.process.kept import Program
 from fleet.store.database import StorageError
 
-# How long one transaction may go on reading spools while commands wait.
-_BATCH_SECONDS = 0.008
+# How long one transaction may go on reading spools. A command waits for three of them: to be
+# accepted, to be read and to be answered.
+_BATCH_SECONDS = 0.003
 _RETRY_SECONDS = 1.0
 
 _log = Logger()
@@ -84,9 +86,10 @@ class Engine:
         self.terminals = Terminals(self)
         self.desktops = Desktops(self)
         self.one_offs = OneOffs(self)
+        self.cluster = Sides(self)
         self.budgets = Budgets(self)
         self.accounts = Accounts(journal, self.wake_waiting)
-        self.capacity = Capacity(self.workers, machine.slots, machine.starts)
+        self.capacity = Capacity(self.workers, machine.slots, machine.starts, self.cluster.slots_on)
         self._by_name: dict[tuple[int, str], Worker] = {}
         self._await_conversation: dict[Worker, None] = {}
         self._woken: dict[Actor, None] = {}
@@ -105,13 +108,16 @@ class Engine:
                 self.projects.provide(project, handed_over[project.root])
             else:
                 settings = [worker.record.settings for worker in self.workers_of(project)]
-                self.projects.reread_secrets(project, settings, shell)
+                local = [one for one in settings if not one.node]
+                self.projects.reread_secrets(project, local, shell)
+        self.cluster.recover()
         self.desktops.recover()
         self.terminals.recover()
         self.attend(self.terminals)
         for worker in self.workers.values():
             worker.recover()
             self.attend(worker)
+        self.one_offs.recover()
         self.landings.recover()
         self.attend(self.schedule)
         self.attend(self.desktops)
@@ -212,6 +218,7 @@ class Engine:
             with self.journal.change():
                 yield
                 self.advance_woken()
+                self.cluster.flush()
         finally:
             self._woken.clear()
             self.queues.forget_touches()

@@ -8,7 +8,7 @@ import msgspec
 from twisted.internet.protocol import ProcessProtocol
 from twisted.python.failure import Failure
 
-from fleet.core.jobs import AnyJob, Authorship, Check, Report, Setup
+from fleet.core.jobs import AnyJob, Authorship, Check, Prepare, Report, Setup, Workspace
 from fleet.core.records import JobRecord, Task, Tracked
 from fleet.core.settings import WorkerSettings
 from fleet.process.kept import Ended, Program
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from fleet.daemon.engine import Engine
 
 RERUN_SECONDS = 1.0
+REMOTE_RERUN_SECONDS = 3.0
 _MAX_FAULTS = 5
 
 
@@ -28,13 +29,19 @@ def setup_of(settings: WorkerSettings) -> Setup:
     )
 
 
+def place_of(workspace: Workspace, settings: WorkerSettings) -> Prepare:
+    return Prepare(
+        cwd=settings.cwd, slug="", base=None, setup=setup_of(settings), existing=workspace
+    )
+
+
 def check_of(task: Task, settings: WorkerSettings) -> Check | None:
     command = task.check or settings.check
     return Check(command=command, seconds=settings.check_seconds) if command else None
 
 
 def authorship_of(task: Task) -> Authorship:
-    return Authorship(task=task.id, title=task.text, summary=task.result or "")
+    return Authorship(task=task.number, title=task.text, summary=task.result or "")
 
 
 def read_report(output: bytes) -> Report | None:

@@ -65,11 +65,15 @@ class Landings:
 
     def tidy_up(self, task: Task, cleanup: Cleanup | None = None) -> None:
         """Remove its worktree, if that loses nothing or the user has said so."""
-        if self._engine.terminals.lender_of(task):
+        if self._engine.terminals.lender_of(task) or task.owes_report:
             return
         if task.line is None and (task.has_worktree or (cleanup and task.workspace)):
             task.cleanup, task.cleanup_problem = cleanup or Cleanup(), None
             self._join(task, "tidy")
+
+    def send(self, guest: Task) -> None:
+        """Push a guest's branch for the hub. Each worker has a line of its own for that."""
+        self._join(guest, f"send {guest.queue}")
 
     def cancel(self, task: Task) -> None:
         """Take a task out of the merge queue. One that is landing now may still land."""
@@ -88,6 +92,9 @@ class Landings:
         self._engine.queues.touch(task)
         if report and cleanup:
             self._tidied(task, cleanup, report)
+            return
+        if report and task.errand:
+            self._engine.cluster.sent(task, report)
             return
         if report:
             check = None if task.merge == "pr" else check_of(task, self._engine.settings_of(task))
@@ -160,7 +167,7 @@ class Landings:
             self._tasks.release_worker(task)
             self._tasks.finish(task, "done" if task.state == "done" else "cancelled", "discarded")
             self._tasks.emit("discarded", task, one_line(task.text))
-        elif task.landing is None and not report.branch_kept:
+        elif task.landing is None and not (report.branch_kept or cleanup.is_sent):
             self._tasks.start_afresh(task)
 
     def _join(self, task: Task, purpose: str) -> None:

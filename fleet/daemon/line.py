@@ -2,10 +2,18 @@
 
 from typing import TYPE_CHECKING
 
-from fleet.core.jobs import AnyJob, Land, Publish, Remove
+from fleet.core.jobs import AnyJob, Land, Publish, Remove, Send
 from fleet.core.records import Task, Tracked
 from fleet.daemon.actor import Alarm
-from fleet.daemon.jobs import RERUN_SECONDS, RunningJob, authorship_of, check_of, setup_of
+from fleet.daemon.jobs import (
+    REMOTE_RERUN_SECONDS,
+    RERUN_SECONDS,
+    RunningJob,
+    authorship_of,
+    check_of,
+    place_of,
+    setup_of,
+)
 
 if TYPE_CHECKING:
     from fleet.daemon.engine import Engine
@@ -30,13 +38,17 @@ class Line(Tracked):
     def advance(self) -> None:
         engine, job = self._engine, self.job
         if job and not job.ended:
-            if job.task.stopping or not engine.projects.by_id[job.task.project_id].running:
+            # A node that stops still hands its work back.
+            goes_on = engine.projects.by_id[job.task.project_id].running or job.task.owes_report
+            if job.task.stopping or not goes_on:
                 job.end()
             return
         if job:
             self.job = None
             if (report := job.conclude()) is None:
                 self._rerun_at = engine.awake() + RERUN_SECONDS
+            elif engine.cluster.tries_again(job.task, report):
+                report, self._rerun_at = None, engine.awake() + REMOTE_RERUN_SECONDS
             engine.landings.conclude(job.task, report)
         if (wait := self._rerun_at - engine.awake()) > 0:
             self._alarm.set(wait)
@@ -63,13 +75,17 @@ class Line(Tracked):
                 slug=workspace.slug,
                 setup=setup_of(settings),
                 branch="delete"
-                if task.cleanup.discard
+                if task.cleanup.discard or task.cleanup.is_sent
                 else "keep"
                 if awaits_review
                 else "if-merged",
                 base=workspace.base,
                 force=task.cleanup.force,
+                clone=settings.one_off.clone if settings.one_off else None,
             )
+        if task.errand and task.errand.parcel:
+            place, lent = place_of(workspace, settings), task.errand.parcel
+            return Send(place, authorship_of(task), task.errand.return_ref, unless=lent.head)
         if task.merge == "pr":
             below = self._engine.dependencies.unlanded(task, task.repository)
             target = below[-1].workspace.branch if below and below[-1].workspace else workspace.base

@@ -1,5 +1,6 @@
 """Who draws from which queue, and waking them when it changes."""
 
+from itertools import filterfalse
 from typing import TYPE_CHECKING
 
 from fleet.core.lifecycle import State
@@ -32,6 +33,8 @@ class Queues:
         return self.members(project_id, queue) or ([own] if own else [])
 
     def is_pooled(self, task: Task) -> bool:
+        if task.errand:
+            return task.errand.pooled
         own = self._engine.worker_named(task.project_id, task.queue)
         if own is None or own.record.duty is not Duty.REMOVED:
             return own is None
@@ -57,10 +60,11 @@ class Queues:
         if len(free) > 1 and self._engine.store.tasks.best_ready(project_id, queue):
             # Whether it takes the task or has to wait, it will no longer be idle.
             idle = [w for w in free if w.record.state is State.IDLE and not w.terminal]
-            if idle:
-                self._engine.wake(max(idle, key=lambda worker: worker.session is not None))
+            idle.sort(key=lambda worker: worker.session is None)
+            if chosen := next(filterfalse(self._engine.cluster.sits_out, idle), None):
+                self._engine.wake(chosen)
                 self._touched[key] = None
-            for worker in free if not idle else ():
+            for worker in free if not chosen else ():
                 if worker.terminal:
                     self._engine.wake(worker)
         else:

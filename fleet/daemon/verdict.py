@@ -57,7 +57,8 @@ def settle(engine: "Engine", worker: "Worker", attempt: Attempt, task: Task) -> 
             task.setbacks = 0
             break_worker(engine, worker, task, f"Claude does not start. {reason}")
         case Next.FAIL:
-            engine.tasks.fail(task, reason + _last_words(engine, task))
+            # A node has added them already.
+            engine.tasks.fail(task, reason + ("" if attempt.parting else _last_words(engine, task)))
 
 
 def _blame_for_silence(engine: "Engine", worker: "Worker", task: Task) -> Outcome:

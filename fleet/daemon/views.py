@@ -53,6 +53,8 @@ def worker_view(
         "role": record.settings.role,
         "lead": lead and scope.label(lead.project, lead.record.name),
         "color": record.color,
+        "node": record.settings.node,
+        "desktop": record.settings.desktop,
         "paused": record.paused,
         "stopped": record.duty is not Duty.ON,
         "interactive": worker.terminal is not None,
@@ -108,6 +110,7 @@ def task_view(scope: Scope, task: Task) -> Json:
         "waitsFor": waits_for(scope, task),
         "branch": space and space.branch,
         "base": space.base if space else task.base,
+        "checkout": space and space.checkout,
         "worktree": space.path if space and task.has_worktree else None,
         "diff": space
         and {"files": space.files, "insertions": space.insertions, "deletions": space.deletions},

@@ -49,7 +49,7 @@ class Worker(Tracked):
         if launch := self._store.launch_of(self.record):
             self._open_session(launch).adopt()
         if task := self._store.get(Task, self.record.task_id):
-            self.assignment = Assignment(self._engine, self, task)
+            self.assignment = self._engine.cluster.assignment(self, task)
             self.assignment.recover()
 
     @property
@@ -72,9 +72,7 @@ class Worker(Tracked):
 
     @property
     def has_children(self) -> bool:
-        """Whether it has, or is about to have, a process that the daemon must see to its end."""
-        in_terminal = self.assignment and self.assignment.run and not self.run
-        return bool(self.session or (self.assignment and not in_terminal))
+        return bool(self.session or (self.assignment and self.assignment.has_children))
 
     @property
     def holds_slot(self) -> bool:
@@ -131,6 +129,7 @@ class Worker(Tracked):
             self.terminal.let_stop()
         self._engine.desktops.follow(self)
         self._engine.one_offs.follow(self)
+        self._engine.cluster.follow(self)
         self._show(standing)
         waits = [standing.look_in, self._watch_start(), self._rest()]
         self._alarm.set(min((wait for wait in waits if wait is not None), default=None))
@@ -219,7 +218,8 @@ class Worker(Tracked):
     def _keeps(self, task: Task) -> bool:
         if context := self.record.settings.context:
             return context == "keep"
-        return task.queue == self.record.name and task.workspace is None
+        is_own = not task.errand.pooled if task.errand else task.queue == self.record.name
+        return is_own and task.workspace is None
 
     def _step(self) -> Standing | None:
         """Take one step, and return how things stand if there is no other to take."""
@@ -240,10 +240,13 @@ class Worker(Tracked):
 
     def _find_work(self) -> Standing | None:
         record, capacity = self.record, self._engine.capacity
+        self._engine.cluster.see_off(self)
         work = None if record.state is State.ERROR else self._next_task()
         if isinstance(work, Task):
             task, work = work, self._obstacle_to(work)
             if task.state != "queued" or task.held:
+                return None
+            if work and self._engine.cluster.turn_away(self, task, work):
                 return None
             if work is None and (self.terminal or capacity.admits(self)):
                 if not (work := self._engine.desktops.claim(self, task)):
@@ -279,7 +282,8 @@ class Worker(Tracked):
             if not (landing := queries.first_in_lines(project_id, record.name)):
                 return own
             obstacle = Obstacle(f"Waits for task {landing.id} to land")
-        pool = None if self._shuns_pool else record.settings.pool
+        sits_out = self._shuns_pool or self._engine.cluster.sits_out(self)
+        pool = None if sits_out else record.settings.pool
         return (queries.best_ready(project_id, pool) if pool else None) or obstacle
 
     @property
@@ -287,7 +291,8 @@ class Worker(Tracked):
         return bool(self.terminal and self.record.settings.pool and self.record.settings.worktree)
 
     def _obstacle_to(self, task: Task) -> Obstacle | None:
-        if (absence := self._absence()) and self.record.duty is not Duty.REMOVED:
+        is_seeing_to_its_own = self.record.duty is Duty.REMOVED and not self.record.settings.node
+        if (absence := self._absence()) and not is_seeing_to_its_own:
             return Obstacle(absence)
         if self.record.retry_at > self._journal.now():
             return Obstacle(self._pause_note or "A retry is due", self.record.retry_at)
@@ -299,12 +304,17 @@ class Worker(Tracked):
     def _absence(self) -> str | None:
         if self.record.takeover:
             return "Its conversation is open in a terminal"
-        return _OFF_DUTY.get(self.record.duty) or (_PAUSED if self.record.paused else None)
+        reason = _OFF_DUTY.get(self.record.duty) or (_PAUSED if self.record.paused else None)
+        return reason or self._engine.cluster.absence(self)
 
     def _take(self, task: Task) -> None:
+        earlier = self._engine.worker_named(task.project_id, task.worker)
+        if earlier and earlier.record.settings.node != self.record.settings.node:
+            # A conversation stays on its machine.
+            task.session_id = None
         self._engine.tasks.start(task, self.record.name)
         self.record.task_id, self.record.last_activity = task.id, self._journal.now()
-        self.assignment = Assignment(self._engine, self, task)
+        self.assignment = self._engine.cluster.assignment(self, task)
 
     def _watch_start(self) -> float | None:
         if self._spawned_at is None:

@@ -31,10 +31,10 @@ NO_PROMPTS = {
     "SSH_ASKPASS_REQUIRE": "never",
     "GH_PROMPT_DISABLED": "1",
 }
-# Git's messages are translated, so these go by the paths in them. A `commondir` is unreadable
-# for an instant while another worktree is being added.
+# Git's messages are translated, so these go by the paths in them. A `commondir` or a HEAD is
+# unreadable for an instant while another worktree is being added.
 _LOCK_FILE = re.compile(r"""['"«»„“] ?(/[^\n]+?\.lock) ?['"«»“”]""")
-_CONTENDED = re.compile(r"/worktrees/[^/\n]+/commondir|could not lock config file")
+_CONTENDED = re.compile(r"worktrees/[^/\n]+/(commondir|HEAD)|could not lock config file")
 
 
 @dataclass(frozen=True)

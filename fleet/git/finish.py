@@ -1,6 +1,8 @@
 """After a turn: bring whatever claude left in the worktree onto the task's branch, and check it."""
 
-from fleet.core.jobs import Authorship, Finish, Report
+from contextlib import suppress
+
+from fleet.core.jobs import Authorship, Finish, Report, Setup
 from fleet.git import child, left_apart
 from fleet.git.command import Git, Result, terminated
 from fleet.git.history import body_for, subject_for
@@ -49,6 +51,21 @@ def _finish(branch: TaskBranch, job: Finish) -> Report:
     if not branch.commits:
         return Report(verdict="unchanged", summary="The task changed nothing.", left_apart=apart)
     return Report(verdict="ok", left_apart=apart)
+
+
+def save_leftovers(branch: TaskBranch, authorship: Authorship) -> None:
+    """Commit unfinished work as it is. What cannot be committed stays in the worktree."""
+    if not branch.tree.is_present or branch.facts.half_made:
+        return
+    git = branch.tree.git
+    branch.tree.litter.sweep()
+    status = read_status(git)
+    if status.branch == branch.name and not git.unfinished():
+        with suppress(Problem):
+            if _stage(branch, status):
+                _commit(branch, authorship, Setup().seconds)
+        branch.head = git("rev-parse", "HEAD")
+        branch.find_start()
 
 
 def _conclude_unfinished(branch: TaskBranch) -> None:

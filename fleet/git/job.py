@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 import msgspec
 
 from fleet.core.errors import FleetError
-from fleet.core.jobs import AnyJob, Finish, Land, Publish, Report, Setup
+from fleet.core.jobs import AnyJob, Finish, Land, Publish, Receive, Report, Send, Setup
 from fleet.core.text import shorten
 from fleet.git.problem import Problem, Terminated
 
@@ -25,6 +25,8 @@ _PERFORMERS = {
     "Finish": ("finish", "finish"),
     "Land": ("land", "land"),
     "Publish": ("publish", "publish"),
+    "Send": ("travel", "send"),
+    "Receive": ("travel", "receive"),
     "Remove": ("remove", "remove"),
     "Diff": ("survey", "diff"),
     "ListWorktrees": ("survey", "list_worktrees"),
@@ -42,7 +44,7 @@ def _python(module: str, value: object) -> list[str]:
 
 def job_command(job: AnyJob) -> list[str]:
     """A command that prints the job's `Report` as one line of JSON, or dies of SIGTERM."""
-    if isinstance(job, Finish | Land | Publish):
+    if isinstance(job, Finish | Land | Publish | Send | Receive):
         authorship = msgspec.structs.replace(
             job.authorship,
             title=shorten(job.authorship.title.strip(), _SUMMARY_LIMIT),
@@ -66,6 +68,8 @@ def claude_worktree_hooks(cwd: str, setup: Setup) -> dict[str, Any]:
 
 def perform(job: AnyJob) -> Report:
     module, function = _PERFORMERS[type(job).__name__]
+    if getattr(job, "clone", None):
+        module = "clone"
     return reported(lambda: getattr(import_module(f"fleet.git.{module}"), function)(job))
 
 

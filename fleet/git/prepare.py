@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 
 from fleet.core.jobs import Prepare, Report, Setup, Workspace
+from fleet.git import locks
 from fleet.git.command import Git, open_repository
 from fleet.git.history import History
 from fleet.git.layout import BRANCH_PREFIX, HEADS, check_slug
@@ -17,7 +18,7 @@ from fleet.git.task_branch import TaskBranch, missing_base
 from fleet.git.worktree import Tree
 
 
-def prepare(job: Prepare) -> Report:
+def prepare(job: Prepare, *, check_out: bool = True) -> Report:
     if job.existing:
         return _reopen(job.existing, job.setup)
     check_slug(job.slug)
@@ -34,10 +35,14 @@ def prepare(job: Prepare) -> Report:
         start=_starting_point(users, base, job.stack, tips),
         folder=os.path.relpath(os.path.realpath(job.cwd), users.path),
     )
-    tree = make_tree(users, job.slug, facts, job.setup)
+    tree = make_tree(users, job.slug, facts, job.setup if check_out else None)
+    return Report(verdict="ok", workspace=workspace_of(tree, base))
+
+
+def workspace_of(tree: Tree, base: str) -> Workspace:
     start = tree.notes.facts.start
-    workspace = Workspace(
-        checkout=users.path,
+    return Workspace(
+        checkout=tree.users.path,
         path=tree.path,
         cwd=tree.cwd,
         branch=tree.branch,
@@ -45,7 +50,6 @@ def prepare(job: Prepare) -> Report:
         start=start,
         head=start,
     )
-    return Report(verdict="ok", workspace=workspace)
 
 
 def no_commits(users: Git) -> Problem:
@@ -109,8 +113,11 @@ def _starting_point(
     return start
 
 
-def make_tree(users: Git, slug: str, facts: Facts, setup: Setup) -> Tree:
-    """A ready worktree called `slug`, or `slug-2` and so on if that name is another's."""
+def make_tree(users: Git, slug: str, facts: Facts, setup: Setup | None) -> Tree:
+    """A ready worktree called `slug`, or `slug-2` and so on if that name is another's.
+
+    Without a `setup` there is only its branch, until a job needs the files.
+    """
     refs = users.refs(HEADS + BRANCH_PREFIX.rstrip("/"), f"refs/remotes/*/{BRANCH_PREFIX}*")
     if HEADS + BRANCH_PREFIX.rstrip("/") in refs:
         raise Problem(
@@ -133,7 +140,11 @@ def make_tree(users: Git, slug: str, facts: Facts, setup: Setup) -> Tree:
             tree.delete_files()
             tree.delete_branch()
         tree.notes.facts = facts
-        tree.build(setup, facts.start, new_branch=True)
+        if setup:
+            tree.build(setup, facts.start, new_branch=True)
+        else:
+            tree.notes.save()
+            users("branch", tree.branch, facts.start, takes=locks.of_refs(HEADS + tree.branch))
     return tree
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from typing import Literal
 
-from fleet.core.jobs import Report
+from fleet.core.jobs import Cause, Report
 
-Cause = Literal["check", "hook", "conflict", "base", "repository", "other"]
+Cause = Cause
 _NAMES_SHOWN = 20
 
 

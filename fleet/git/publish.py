@@ -11,6 +11,7 @@ from fleet.git.history import body_for, subject_for
 from fleet.git.land import rebase, settle
 from fleet.git.layout import HEADS
 from fleet.git.problem import Problem
+from fleet.git.remotes import remote_for
 from fleet.git.task_branch import TaskBranch
 
 _NETWORK_SECONDS = 300
@@ -44,22 +45,8 @@ def _publish(branch: TaskBranch, job: Publish) -> Report:
     return Report(verdict="ok", summary=f"The pull request is {url}", url=url)
 
 
-def _remote(git: Git, base: str) -> str:
-    remotes = git("remote").split()
-    keys = (f"branch.{base}.pushRemote", "remote.pushDefault", f"branch.{base}.remote")
-    if len(remotes) == 1:
-        return remotes[0]
-    for name in (*map(git.setting, keys), "origin"):
-        if name in remotes:
-            return name
-    raise Problem(
-        "The repository has no remote to push to. Run `git remote add origin URL`.",
-        cause="repository",
-    )
-
-
 def _tip_on_remote(git: Git, branch: TaskBranch, name: str) -> str:
-    remote, ref = _remote(git, branch.base), HEADS + name
+    remote, ref = remote_for(git, branch.base), HEADS + name
     url = git("remote", "get-url", "--push", "--", remote)
     found = git.attempt("ls-remote", "--", url, ref, seconds=_NETWORK_SECONDS)
     if found.code:
@@ -72,7 +59,7 @@ def _tip_on_remote(git: Git, branch: TaskBranch, name: str) -> str:
 
 
 def _push(git: Git, branch: TaskBranch) -> None:
-    remote, ref = _remote(git, branch.base), HEADS + branch.name
+    remote, ref = remote_for(git, branch.base), HEADS + branch.name
     there = _tip_on_remote(git, branch, branch.name)
     if there == branch.head:
         return

@@ -31,6 +31,7 @@ _TABLE_NAMES: dict[type[Record], str] = {
     records.Entry: "inbox",
     records.Rule: "rules",
     records.Hold: "holds",
+    records.Peer: "peers",
 }
 
 

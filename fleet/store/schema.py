@@ -308,4 +308,36 @@ CREATE TABLE replies (
 CREATE INDEX replies_by_age ON replies (time);
 """
 
-MIGRATIONS = [_FIRST]
+_CLUSTER = """
+ALTER TABLE projects ADD COLUMN membership TEXT;
+ALTER TABLE attempts ADD COLUMN parting TEXT;
+ALTER TABLE tasks ADD COLUMN errand TEXT;
+ALTER TABLE tasks ADD COLUMN owes_report INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX tasks_of_hub ON tasks (project_id, queue) WHERE owes_report = 1;
+
+CREATE TABLE peers (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    project_id INTEGER NOT NULL REFERENCES projects ON DELETE CASCADE,
+    name TEXT NOT NULL,
+    identity TEXT NOT NULL,
+    sent INTEGER NOT NULL,
+    confirmed INTEGER NOT NULL,
+    received INTEGER NOT NULL,
+    slots INTEGER NOT NULL,
+    draining INTEGER NOT NULL,
+    is_lost INTEGER NOT NULL,
+    offers TEXT NOT NULL,
+    partial TEXT NOT NULL,
+    UNIQUE (project_id, name)
+);
+
+-- A packet stays until its peer has stored it, so that NATS may lose anything.
+CREATE TABLE outbox (
+    peer_id INTEGER NOT NULL REFERENCES peers ON DELETE CASCADE,
+    seq INTEGER NOT NULL,
+    text TEXT NOT NULL,
+    PRIMARY KEY (peer_id, seq)
+);
+"""
+
+MIGRATIONS = [_FIRST, _CLUSTER]

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from fleet.core.records import Task
+from fleet.core.requests import ListTasks
 from fleet.store.mapper import Mapper
 
 _QUEUED = "project_id = ? AND queue = ? AND state = 'queued'"
@@ -44,14 +45,26 @@ class TaskQueries:
         )
         return [text for (text,) in reversed(rows)]
 
-    def page(
-        self, since: int, limit: int, project_id: int | None, owner: str | None, state: str | None
-    ) -> list[Task]:
+    def page(self, request: ListTasks, project_ids: list[int], owner: str | None) -> list[Task]:
         """`owner` is a queue, or a worker that has taken the tasks."""
-        filters = {"project_id = ?": project_id, "? IN (queue, worker)": owner, "state = ?": state}
+        filters = {
+            "? IN (queue, worker)": owner,
+            "state = ?": request.state,
+            "name = ?": request.name,
+            "id < ?": request.before,
+            "id > ?": request.since,
+        }
         chosen = {test: value for test, value in filters.items() if value is not None}
+        # Every index starts with the project, so even a list of them all has to name them.
+        tests = [f"project_id IN ({', '.join('?' * len(project_ids))})", *chosen]
+        if request.state == "failed":
+            # These are few, and SQLite would as soon walk all tasks for the sake of their order.
+            failed = "SELECT id FROM tasks INDEXED BY tasks_failed WHERE state = 'failed'"
+            tests.append(f"id IN ({failed})")
+        order = "id" if request.before is None else "id DESC"
         return self._select(
-            " AND ".join([*chosen, "id > ? ORDER BY id LIMIT ?"]), *chosen.values(), since, limit
+            f"{' AND '.join(tests)} ORDER BY {order} LIMIT ?",
+            *(*project_ids, *chosen.values(), request.limit),
         )
 
     def newest(self, project_id: int, queues: Sequence[str] | None, limit: int) -> list[Task]:
@@ -160,7 +173,9 @@ class TaskQueries:
 
     def head_of(self, line: str) -> Task | None:
         return self._first(
-            "line = ? AND (SELECT running FROM projects WHERE id = project_id) ORDER BY place", line
+            "line = ? AND (owes_report OR (SELECT running FROM projects WHERE id = project_id)) "
+            "ORDER BY place",
+            line,
         )
 
     def last_place(self, line: str) -> int:

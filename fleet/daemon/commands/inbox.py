@@ -93,11 +93,7 @@ def revoke_rule(scope: Scope, request: requests.RevokeRule) -> Json:
     engine = scope.engine
     if not (rule := engine.store.get(Rule, request.rule)):
         raise UsageError(f"There is no rule {request.rule}. See `fleet inbox rules`.")
-    engine.store.delete(rule)
-    # A running claude cannot be made to forget a rule, so none of them gets another task.
-    for worker in engine.workers_of(engine.projects.by_id[rule.project_id]):
-        if worker.session:
-            worker.session.launch.signature = ""
+    engine.asks.revoke(rule)
     return {"summary": f"Revoked {rule.text}. Turns that are running keep it until they end."}
 
 

@@ -1,7 +1,7 @@
 """Starting and stopping projects, and replacing the daemon."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import msgspec
 
@@ -11,7 +11,7 @@ from fleet.config.pools import chosen_by
 from fleet.core import requests
 from fleet.core.errors import FleetError, UsageError
 from fleet.core.limits import check_path
-from fleet.core.records import Duty, Outcome, Project
+from fleet.core.records import Duty, Outcome, Project, Task
 from fleet.core.settings import ProjectOptions
 from fleet.daemon.commands import roster
 from fleet.daemon.commands.registry import Eventually, Farewell, handler
@@ -23,14 +23,22 @@ from fleet.store.database import draw_on_reserve
 
 @handler
 def start(scope: Scope, request: requests.StartProject) -> Json:
+    return start_project(scope, request, lambda project: None)
+
+
+def start_project(
+    scope: Scope, request: requests.StartProject, on_record: Callable[[Project], None]
+) -> Json:
     engine, cwd = scope.engine, roster.folder_of(request)
     check_path(request.config, "config")
     options = _options(engine, cwd, request)
     loaded = load_project(cwd, request.config, request.shell, engine.home, options)
     chosen = chosen_by(request.only, loaded.workers)
     find_claude(request.shell)
-    project = engine.projects.register(loaded.settings, loaded.environment, request.umask)
+    environment = engine.one_offs.carried_over(loaded.settings.root, loaded.environment)
+    project = engine.projects.register(loaded.settings, environment, request.umask)
     project.running = True
+    on_record(project)
     engine.journal.emit("project.started", f"Started {project.name}", project)
     rows = [roster.employ(engine, project, settings) for settings in chosen]
     listed = {settings.name: settings for settings in loaded.workers}
@@ -39,12 +47,21 @@ def start(scope: Scope, request: requests.StartProject) -> Json:
             # For one that was not chosen too: the new environment has only these settings' secrets.
             worker.record.settings = listed[worker.record.name]
             engine.teams.follow_lead(worker)
+        elif worker.record.settings.one_off:
+            if worker.record.duty is not Duty.REMOVED:
+                roster.put_on_duty(engine, project, worker.record.settings)
+        elif worker.record.settings.node:
+            continue
         elif worker.terminal:
             worker.record.assign_duty(Duty.REMOVED)
         elif worker.record.duty is not Duty.REMOVED and not worker.is_member:
             rows.append(roster.retire(engine, worker))
     queues = {queue for settings in chosen for queue in (settings.name, settings.pool) if queue}
-    added, notes = roster.queue_tasks(engine, project, loaded.tasks, queues, request.again)
+    if hub := engine.cluster.hub(project):
+        hub.employ_all()
+    # A node's config is often the hub's own, whose tasks the hub has queued.
+    wanted = () if engine.cluster.node(project) else loaded.tasks
+    added, notes = roster.queue_tasks(engine, project, wanted, queues, request.again)
     # A budget may have been raised, and a secret restored.
     for task in engine.store.tasks.held(project.id):
         task.held = None if task.held == "budget" else task.held
@@ -142,10 +159,16 @@ def _conclude(engine: Engine, projects: Sequence[Project], forget: bool) -> Json
 def _forget(engine: Engine, project: Project) -> list[Json]:
     """Drop a project's records, and return the unmerged work that stays on disk."""
     kept = roster.kept_work(engine.store.tasks.unmerged(project.id))
+    for work in kept:
+        # Nothing else would tell where a session's clone lies.
+        task = engine.store.get(Task, work["task"])
+        if task and task.workspace and (own := engine.settings_of(task).one_off) and own.clone:
+            work["path"] = work["path"] or task.workspace.checkout
     for task, prerequisite in engine.store.graph.across_projects():
         if prerequisite.project_id == project.id and not prerequisite.satisfies:
             engine.dependencies.unlink(task, [prerequisite])
             engine.tasks.fail(task, f"It came after task {prerequisite.id}, which was forgotten.")
+    engine.cluster.leave(project)
     engine.advance_woken()
     for worker in engine.workers_of(project):
         engine.dismiss(worker)

@@ -63,6 +63,8 @@ def send(scope: Scope, request: requests.Send) -> Json:
 
 
 def retry_task(engine: Engine, task: Task) -> None:
+    if task.errand:
+        raise FleetError(f"Task {task.id} is task {task.number} of the hub. Retry it there.")
     is_waiting = task.state == "queued" or task.landing == "review"
     lost = engine.dependencies.dropped(task) if is_waiting else []
     held_a_worker = engine.tasks.release_worker(task)

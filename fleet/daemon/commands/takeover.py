@@ -19,6 +19,8 @@ def take_over(scope: Scope, request: requests.TakeOver) -> Eventually:
     """The worker gets the conversation back when the process `pid` has ended."""
     engine, worker = scope.engine, scope.worker(request.worker)
     record, task = worker.record, _latest_task(scope.engine, worker)
+    if node := record.settings.node:
+        raise FleetError(f"The conversation of {record.name} is on {node}. Try `fleet send`.")
     try:
         process = identity_of(request.pid)
     except psutil.Error:
