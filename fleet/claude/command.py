@@ -7,6 +7,7 @@ import re
 import shlex
 import sys
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from fleet.claude import mcp
 from fleet.claude.briefings import system_prompt
@@ -31,6 +32,8 @@ _ONLY_MANAGING = ("--strict-mcp-config", "--tools", "AskUserQuestion")
 _EDITS_RULES = ("Bash(git add *)", "Bash(git commit *)")
 # Each of these starts a turn that no task asked for, in this claude or in another.
 _DISALLOWED_TOOLS = "Monitor,CronCreate,ScheduleWakeup,Workflow,SendMessage,ListAgents"
+_DESKTOP_SERVER = "desktop"
+_DESKTOP_TOOLS = f"mcp__{_DESKTOP_SERVER}"
 _HOOK_SECONDS = 5
 _STOP_MARGIN_SECONDS = 120
 # Claude's timers count milliseconds in 32 bits.
@@ -63,6 +66,13 @@ _RESERVED = {
 }
 
 
+class DesktopAccess(NamedTuple):
+    server: Mapping[str, object]
+    """Its entry in an MCP config."""
+    variables: Mapping[str, str]
+    is_private: bool
+
+
 def refused_arguments(args: Sequence[str]) -> Iterator[tuple[int, str]]:
     """The index of each of a user's `args` that a worker cannot take, with the reason."""
     for index, argument in enumerate(args):
@@ -83,11 +93,18 @@ def headless_command(
     protected_paths: Sequence[str],
     home: str,
     hooks: Mapping[str, object] | None = None,
+    desktop: DesktopAccess | None = None,
 ) -> list[str]:
     """The command for one long-lived claude that speaks stream-json."""
     return [
         *plain_command(
-            claude, worker, route, protected_paths=protected_paths, home=home, hooks=hooks
+            claude,
+            worker,
+            route,
+            protected_paths=protected_paths,
+            home=home,
+            hooks=hooks,
+            desktop=desktop,
         ),
         *_team_arguments(worker),
         *_STREAM,
@@ -119,21 +136,27 @@ def plain_command(
     protected_paths: Sequence[str],
     home: str,
     hooks: Mapping[str, object] | None = None,
+    desktop: DesktopAccess | None = None,
 ) -> list[str]:
     """The worker's claude for a person at a terminal. The headless one adds to it."""
     # "auto" has the rules of "edits" too: it falls back on that mode without a restart.
     check = [f"Bash({escape(worker.check)})"] if worker.check else []
     granted = [*_EDITS_RULES, *check] if worker.permissions in ("auto", "edits") else []
     team_tools = [f"mcp__{mcp.SERVER}"] if worker.leads or worker.member else []
+    desktop_tools = [_DESKTOP_TOOLS] if desktop and desktop.is_private else []
+    login = _login_settings(route) if route.force_login else {}
+    # Here they outrank a DISPLAY in the user's or the project's settings.
+    variables = {**login.get("env", {}), **(desktop.variables if desktop else {})}
     settings = {
         # Rules go here because --allowedTools splits its value at commas and spaces.
         "permissions": {
-            "allow": [*granted, *team_tools, *worker.allow],
+            "allow": [*granted, *team_tools, *desktop_tools, *worker.allow],
             "deny": _deny_rules([*protected_paths, home]),
         },
         "hooks": hooks or {},
         "crossSessionInbound": "refuse",
-        **(_login_settings(route) if route.force_login else {}),
+        **login,
+        **({"env": variables} if variables else {}),
     }
     return [
         claude,
@@ -142,6 +165,7 @@ def plain_command(
         *(_ONLY_MANAGING if worker.role == "coordinator" else ()),
         *_MODES[worker.permissions],
         *(word for path in worker.allowed_paths for word in ("--add-dir", path)),
+        *(_desktop_arguments(desktop) if desktop else ()),
         *("--settings", json.dumps(settings)),
     ]
 
@@ -150,11 +174,17 @@ def _team_arguments(worker: WorkerSettings) -> list[str]:
     return ["--mcp-config", mcp.CONFIG] if worker.leads or worker.member else []
 
 
+def _desktop_arguments(desktop: DesktopAccess) -> list[str]:
+    # With alwaysLoad, claude waits for the server and shows its tools from the first turn.
+    servers = {_DESKTOP_SERVER: {**desktop.server, "alwaysLoad": True}}
+    return ["--mcp-config", json.dumps({"mcpServers": servers})]
+
+
 def resume_arguments(session_id: str) -> list[str]:
     return ["--resume", session_id]
 
 
-def _login_settings(route: Route) -> dict[str, object]:
+def _login_settings(route: Route) -> dict[str, Any]:
     """Blank out every other provider. `--settings` outranks the user's files."""
     blanks = dict.fromkeys(sorted(PROVIDER.difference(route.variable_names)), "")
     endpoint = route.login_endpoint or "https://api.anthropic.com"

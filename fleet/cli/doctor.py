@@ -7,6 +7,7 @@ import shutil
 import subprocess
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import click
@@ -46,9 +47,9 @@ class Finding(NamedTuple):
 def doctor(ctx: click.Context, config: str | None) -> None:
     """Check the set-up, and say how to mend it.
 
-    It checks claude, the config, logins and keys, Fleet's home, daemon and database, and the
-    programs that Fleet can use. It repairs nothing and calls no model. It exits 1 if something
-    that Fleet needs is wrong.
+    It checks claude, the config, logins and keys, desktops, Fleet's home, daemon and database,
+    and the programs that Fleet can use. It repairs nothing and calls no model. It exits 1 if
+    something that Fleet needs is wrong.
     """
     home = Home()
     about_claude, claude = _claude()
@@ -57,6 +58,7 @@ def doctor(ctx: click.Context, config: str | None) -> None:
         about_claude,
         about_config,
         *(_accounts(project, claude) if project else ()),
+        *(_desktops(project) if project else ()),
         _home(home),
         _daemon(home),
         _database(home),
@@ -178,6 +180,27 @@ def _login(claude: str, environment: Mapping[str, str], who: str, needed: bool) 
     remedy = 'Run `claude auth login`, or set "apiKey" in the config.'
     status: Literal["problem", "warning"] = "problem" if needed else "warning"
     return Finding("account", status, f"{who}: claude is not logged in", remedy)
+
+
+def _desktops(project: "LoadedProject") -> Iterator[Finding]:
+    from fleet.desktop.needs import check_extra, find_display, find_xvfb
+
+    for kind, find in (("private", find_xvfb), ("shared", find_display)):
+        workers = [w for w in project.workers if w.desktop == kind and not w.node]
+        if not workers:
+            continue
+        who = f"{kind}, for {one_line(', '.join(worker.name for worker in workers), 80)}"
+        own = project.environment.variables[workers[0].routes[0].seal]
+        found, remedies = None, []
+        for check in (check_extra, partial(find, {**os.environ, **own})):
+            try:
+                found = check()
+            except FleetError as error:
+                remedies.append(str(error))
+        if remedies:
+            yield Finding("desktop", "problem", f"{who}: it cannot start.", "\n".join(remedies))
+        else:
+            yield Finding("desktop", "ok", f"{who}: {found}")
 
 
 def _home(home: Home) -> Finding:

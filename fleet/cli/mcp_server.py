@@ -1,5 +1,6 @@
 """The agents' tools as an MCP server on standard input and output."""
 
+from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
 
@@ -26,33 +27,43 @@ def serve(client: Client) -> None:
         call = partial(client.call, command, **fields)
         return await anyio.to_thread.run_sync(call, abandon_on_cancel=True)
 
-    async def list_tools(context: object, params: object) -> types.ListToolsResult:
+    async def list_tools() -> Any:
         try:
-            listed = await ask("tool.list")
+            return await ask("tool.list")
         except FleetError:
             # A client asks once, perhaps before `fleet start`. A call tells what is wrong.
-            listed = [tools.describe(tool) for tool in tools.TOOLS.values()]
-        return types.ListToolsResult.model_validate({"tools": listed})
+            return [tools.describe(tool) for tool in tools.TOOLS.values()]
 
-    async def call_tool(
-        context: object, params: types.CallToolRequestParams
-    ) -> types.CallToolResult:
+    async def call_tool(name: str, arguments: Any) -> Any:
+        return await ask("tool.call", name=name, arguments=arguments)
+
+    anyio.run(serve_tools, "fleet", _INSTRUCTIONS, list_tools, call_tool)
+
+
+async def serve_tools(
+    name: str,
+    instructions: str,
+    list_tools: Callable[[], Awaitable[Any]],
+    call_tool: Callable[[str, Any], Awaitable[Any]],
+) -> None:
+    """Serve until standard input closes. A `FleetError` becomes the tool's error."""
+
+    async def on_list(context: object, params: object) -> types.ListToolsResult:
+        return types.ListToolsResult.model_validate({"tools": await list_tools()})
+
+    async def on_call(context: object, params: types.CallToolRequestParams) -> types.CallToolResult:
         try:
-            result = await ask("tool.call", name=params.name, arguments=params.arguments)
+            result = await call_tool(params.name, params.arguments)
         except FleetError as error:
             result = {"content": [{"type": "text", "text": str(error)}], "isError": True}
         return types.CallToolResult.model_validate(result)
 
     server = Server(
-        "fleet",
+        name,
         version=__version__,
-        instructions=_INSTRUCTIONS,
-        on_list_tools=list_tools,
-        on_call_tool=call_tool,
+        instructions=instructions,
+        on_list_tools=on_list,
+        on_call_tool=on_call,
     )
-
-    async def run() -> None:
-        async with stdio_server() as (incoming, outgoing):
-            await server.run(incoming, outgoing, server.create_initialization_options())
-
-    anyio.run(run)
+    async with stdio_server() as (incoming, outgoing):
+        await server.run(incoming, outgoing, server.create_initialization_options())

@@ -9,7 +9,7 @@ from itertools import count
 
 from msgspec.structs import replace
 
-from fleet.claude.command import headless_command, plain_command, resume_arguments
+from fleet.claude.command import DesktopAccess, headless_command, plain_command, resume_arguments
 from fleet.claude.environment import (
     PROVIDER,
     claude_environment,
@@ -20,13 +20,17 @@ from fleet.claude.locate import find_claude
 from fleet.claude.rules import as_settings
 from fleet.config.loader import reread_environment
 from fleet.config.paths import Home
+from fleet.core.desktops import desktop_of
 from fleet.core.errors import FleetError
-from fleet.core.jobs import AnyJob
+from fleet.core.jobs import AnyJob, Finish, Land, Prepare
+from fleet.core.one_off_settings import SOURCE_TOKEN
 from fleet.core.records import Project, Task, Tracked, WorkerRecord
 from fleet.core.settings import Environment, ProjectSettings, Route, WorkerSettings
 from fleet.daemon.jobs import setup_of
 from fleet.daemon.journal import Journal
 from fleet.daemon.session import Plan
+from fleet.desktop import launch
+from fleet.desktop.files import Folder
 from fleet.git.job import claude_worktree_hooks, job_command
 from fleet.git.layout import find_repository
 from fleet.process.kept import Program
@@ -42,6 +46,8 @@ class Projects(Tracked):
         self._home = home
         self.by_id = {project.id: project for project in self._store.projects()}
         self.environments: dict[int, Environment] = {}
+        self.displays: dict[tuple[int, str], dict[str, str]] = {}
+        """By project and worker: the variables that lead to each private display that is up."""
         self._store.track(self)
 
     def around(self, folder: str) -> Project | None:
@@ -90,11 +96,25 @@ class Projects(Tracked):
     ) -> Program | None:
         """A job gets the worker's `env` and no key. None while that `env` is missing."""
         environment = self.environments[project.id]
-        if (variables := environment.variables.get(settings.routes[0].seal)) is None:
+        # A session's `env` may never come back, and its work must still be committed.
+        if settings.routes[0].seal not in environment.variables and not settings.one_off:
             return None
-        own = {name: value for name, value in variables.items() if name not in PROVIDER}
-        plain = plain_environment({**environment.shell, **own}, self._key_variables())
-        return Program(job_command(job), "/", plain, project.umask)
+        command, plain = job_command(job), self._keyless(project, settings)
+        if desktop_of(settings) == "private":
+            # By the time that a branch lands, the worker's display serves its next task.
+            if not isinstance(job, Prepare | Finish):
+                plain = launch.on_display(plain, {})
+            if isinstance(job, Finish | Land) and job.check and "DISPLAY" not in plain:
+                command = launch.with_own_display(command)
+        secrets = environment.one_offs.get(settings.name)
+        if isinstance(job, Prepare) and job.clone and secrets and secrets.token:
+            plain[SOURCE_TOKEN] = secrets.token
+        return Program(command, "/", plain, project.umask)
+
+    def desktop_program(
+        self, project: Project, settings: WorkerSettings, command: Sequence[str]
+    ) -> Program:
+        return Program(command, "/", self._keyless(project, settings), project.umask)
 
     def errand(self, project: Project, job: AnyJob) -> Program:
         plain = plain_environment(self.environments[project.id].shell, self._key_variables())
@@ -103,7 +123,8 @@ class Projects(Tracked):
     def plan(
         self, project: Project, worker: WorkerRecord, task: Task, route: Route, metered: bool
     ) -> Plan:
-        program = self._claude(headless_command, project, worker, task, route)
+        desktop = self._desktop(worker, lock="worker")
+        program = self._claude(headless_command, project, worker, task, route, desktop)
         steady = {k: value for k, value in program.environment.items() if k not in _SHELL_NOISE}
         facts = [program.command, program.cwd, steady, project.umask, metered]
         return Plan(
@@ -116,7 +137,8 @@ class Projects(Tracked):
     def takeover_program(
         self, project: Project, worker: WorkerRecord, task: Task, route: Route, session_id: str
     ) -> Program:
-        program = self._claude(plain_command, project, worker, task, route)
+        desktop = self._desktop(worker, lock="own")
+        program = self._claude(plain_command, project, worker, task, route, desktop)
         return dataclasses.replace(
             program, command=[*program.command, *resume_arguments(session_id)]
         )
@@ -128,6 +150,7 @@ class Projects(Tracked):
         worker: WorkerRecord,
         task: Task,
         route: Route,
+        desktop: DesktopAccess | None,
     ) -> Program:
         environment = self.environments[project.id]
         workspace = task.workspace if task.has_worktree else None
@@ -154,6 +177,7 @@ class Projects(Tracked):
             protected_paths=project.settings.protected_paths,
             home=self._home.path,
             hooks=claude_worktree_hooks(settings.cwd, setup_of(settings)) if in_repository else {},
+            desktop=desktop,
         )
         variables = claude_environment(
             environment.shell,
@@ -162,7 +186,34 @@ class Projects(Tracked):
             worker=worker.name,
             socket=self._home.socket,
         )
+        variables = self._on_its_screen(variables, project, settings)
         return Program(command, settings.cwd, {**variables, "PWD": settings.cwd}, project.umask)
+
+    def _desktop(self, worker: WorkerRecord, lock: str) -> DesktopAccess | None:
+        """`lock` says who takes the lock on a shared one."""
+        kind, folder = desktop_of(worker.settings), Folder.of_worker(self._home.path, worker.id)
+        if kind == "shared":
+            return DesktopAccess(launch.server_entry(folder, lock, {}), {}, is_private=False)
+        if kind and (display := self.displays.get((worker.project_id, worker.name))):
+            server = launch.server_entry(folder, "none", display)
+            return DesktopAccess(server, display, is_private=True)
+        return None
+
+    def _keyless(self, project: Project, settings: WorkerSettings) -> dict[str, str]:
+        environment, route = self.environments[project.id], settings.routes[0]
+        hidden = self._key_variables()
+        if (variables := environment.variables.get(route.seal)) is None:
+            variables, hidden = {}, {*hidden, *route.variable_names}
+        own = {name: value for name, value in variables.items() if name not in PROVIDER}
+        plain = plain_environment({**environment.shell, **own}, hidden)
+        return self._on_its_screen(plain, project, settings)
+
+    def _on_its_screen(
+        self, variables: dict[str, str], project: Project, settings: WorkerSettings
+    ) -> dict[str, str]:
+        if desktop_of(settings) != "private":
+            return variables
+        return launch.on_display(variables, self.displays.get((project.id, settings.name), {}))
 
     def _key_variables(self) -> set[str]:
         return {name for project in self.by_id.values() for name in project.settings.key_variables}

@@ -33,6 +33,8 @@ _ERRORS = {
 class ToolResult(Struct):
     text: str
     is_error: bool
+    images: list[str] = []
+    """In base64."""
 
 
 class Request(Struct):
@@ -80,7 +82,8 @@ def read_request(body: Json, time: float, api_key: str | None, bearer: str | Non
             continue
         for block in _blocks(message["content"]):
             if block["type"] == "tool_result":
-                result = ToolResult(_text(block.get("content", "")), block.get("is_error", False))
+                content = block.get("content", "")
+                result = ToolResult(_text(content), block.get("is_error", False), _images(content))
                 request.tool_results.append(result)
             elif block["type"] != "text":
                 continue
@@ -98,6 +101,10 @@ def _blocks(content: str | list[Json]) -> list[Json]:
 
 def _text(content: str | list[Json]) -> str:
     return "\n".join(block["text"] for block in _blocks(content) if block["type"] == "text")
+
+
+def _images(content: str | list[Json]) -> list[str]:
+    return [block["source"]["data"] for block in _blocks(content) if block["type"] == "image"]
 
 
 def error_body(failure: Fail) -> Json:
