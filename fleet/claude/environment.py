@@ -51,6 +51,8 @@ PLACEHOLDER_KEY = "fleet-has-no-key"
 
 WORKER_NAME = "FLEET_WORKER_NAME"
 SOCKET_PATH = "FLEET_SOCK_PATH"
+MCP_PREFIX = "FLEET_MCP_"
+"""These variables carry the values of a session's MCP servers, and are for its claude alone."""
 _NO_BACKGROUND = "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS"
 SET_BY_FLEET = (WORKER_NAME, SOCKET_PATH, _NO_BACKGROUND, MANAGED)
 
@@ -61,7 +63,7 @@ _PARENT_CLAUDE = re.compile(
 )
 _URL_USERINFO = re.compile(r"://([^/?#]+)@")
 # Masking a shorter string would garble ordinary text.
-_SHORTEST_SECRET = 8
+SHORTEST_SECRET = 8
 
 
 def selected_cloud(variables: Mapping[str, str]) -> str | None:
@@ -78,7 +80,8 @@ def plain_environment(shell: Mapping[str, str], hidden: Iterable[str]) -> dict[s
     return {
         name: value
         for name, value in shell.items()
-        if name not in dropped and not _PARENT_CLAUDE.fullmatch(name)
+        if name not in dropped
+        and not (_PARENT_CLAUDE.fullmatch(name) or name.startswith(MCP_PREFIX))
     }
 
 
@@ -114,4 +117,6 @@ def secret_values(environment: Environment) -> set[str]:
         for userinfo in _URL_USERINFO.findall(variables.get(BASE_URL, "")):
             password = userinfo.partition(":")[2]
             found.update((userinfo, password, unquote(password)))
-    return {value for value in found if len(value) >= _SHORTEST_SECRET} - {PLACEHOLDER_KEY}
+    for secrets in environment.one_offs.values():
+        found.update((secrets.token or "", *secrets.masked))
+    return {value for value in found if len(value) >= SHORTEST_SECRET} - {PLACEHOLDER_KEY}

@@ -73,7 +73,9 @@ def reread_environment(
     home: Home,
 ) -> Environment:
     """Read the stored routes' and targets' secrets again. Each gets what it had, or nothing."""
-    routes = {route.seal: route for worker in workers for route in worker.routes}
+    # No file and no shell has what a session has brought.
+    readable = (worker for worker in workers if not (worker.one_off and worker.one_off.brought))
+    routes = {route.seal: route for worker in readable for route in worker.routes}
     found: dict[str, dict[str, str]] = {}
     notify: dict[str, Target] = {}
     for candidate in _candidate_environments(settings, routes.values(), shell, home):
@@ -83,6 +85,12 @@ def reread_environment(
             break
     missing = {seal: _why_missing(routes[seal], settings) for seal in routes if seal not in found}
     return Environment(shell=dict(shell), variables=found, missing=missing, notify=notify)
+
+
+def check_rules(rules: Sequence[str], place: Place) -> None:
+    for where, rule in place.each(rules):
+        if not re.fullmatch(r"[\w*.-]+(\(.+\))?", rule, re.DOTALL):
+            where.report('expected one permission rule, such as "Bash(make *)"')
 
 
 def _candidate_environments(
@@ -267,9 +275,7 @@ class _Resolver:
             options["allowed_paths"] = tuple(self._folder(path, where) for where, path in paths)
         for index, cause in refused_arguments([word or "" for word in given.args or ()]):
             place.key("args").item(index).report(cause)
-        for where, rule in place.key("allow").each(given.allow or ()):
-            if not re.fullmatch(r"[\w*.-]+(\(.+\))?", rule, re.DOTALL):
-                where.report('expected one permission rule, such as "Bash(make *)"')
+        check_rules(given.allow or (), place.key("allow"))
         if given.count is not UNSET:
             options["count"] = given.count
         if given.pool and not names.is_legal(given.pool):

@@ -40,7 +40,7 @@ _CLOUD_ACCOUNT = (
     "GOOGLE_APPLICATION_CREDENTIALS",
     "ANTHROPIC_FOUNDRY_RESOURCE",
 )
-_THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
+THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
 
 
 @dataclass
@@ -144,7 +144,7 @@ def _use_own_key(draft: _Draft) -> None:
 def _use_login(draft: _Draft) -> None:
     draft.force_login = True
     url = draft.shell.get(BASE_URL, "")
-    is_local = host_of(url) and urlsplit(url).hostname in _THIS_MACHINE
+    is_local = host_of(url) and urlsplit(url).hostname in THIS_MACHINE
     # A remote endpoint that the shell pairs with a key is that key's gateway, not the login's.
     is_gateway = url and not is_local and any(map(draft.shell.get, KEYS))
     if not draft.has(BASE_URL) and not is_gateway:

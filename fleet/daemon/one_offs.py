@@ -1,27 +1,156 @@
-"""Tasks that bring their own source and settings."""
+"""Looks after the workers that exist for one session or one editor's conversation.
 
+Such a worker is on duty only while it has work, and its secrets are kept only while it may need
+them. All else is done by the machinery that serves any worker.
+"""
+
+from contextlib import suppress
 from typing import TYPE_CHECKING
+
+import psutil
+from msgspec.structs import replace
+
+from fleet.config.one_offs import Outfit, secrets_among
+from fleet.core.records import Duty, Project, Task
+from fleet.core.settings import Environment
 
 if TYPE_CHECKING:
     from fleet.daemon.engine import Engine
     from fleet.daemon.worker import Worker
 
+_RECENT_TASKS = 5
+
 
 class OneOffs:
     def __init__(self, engine: "Engine") -> None:
         self._engine = engine
+        self._queries = engine.store.tasks
 
     def recover(self) -> None:
-        pass
+        """An adopted claude may print a secret that a crash has taken from the daemon."""
+        for worker in self._engine.workers.values():
+            settings, session = worker.record.settings, worker.session
+            if settings.one_off and settings.one_off.brought and session and session.process.pid:
+                with suppress(psutil.Error):
+                    held = psutil.Process(session.process.pid).environ()
+                    names = settings.routes[0].variable_names
+                    self._engine.journal.hide(secrets_among((n, held.get(n, "")) for n in names))
+
+    def supply(self, project: Project, outfit: Outfit) -> None:
+        known = self._engine.projects.environments[project.id]
+        supplied = replace(
+            known,
+            variables={**known.variables, **outfit.variables},
+            one_offs={**known.one_offs, outfit.settings.name: outfit.secrets},
+        )
+        self._engine.projects.provide(project, supplied)
+        if worker := self._engine.worker_named(project.id, outfit.settings.name):
+            self._withdraw_notice(worker, "its secrets are back")
+
+    def carried_over(self, root: str, new: Environment) -> Environment:
+        """A project's `new` environment, with what its open sessions have in the present one."""
+        if (project := self._engine.projects.at(root)) is None:
+            return new
+        old = self._engine.projects.environments[project.id]
+        seals = [
+            route.seal
+            for worker in self._engine.workers_of(project)
+            if worker.record.settings.one_off
+            and (worker.record.duty is not Duty.REMOVED or worker.record.name in old.one_offs)
+            for route in worker.record.settings.routes
+        ]
+        kept = {seal: old.variables[seal] for seal in seals if seal in old.variables}
+        return replace(new, variables={**kept, **new.variables}, one_offs=old.one_offs)
 
     def follow(self, worker: "Worker") -> None:
         """`worker` has taken all its steps."""
+        record = worker.record
+        if not (one_off := record.settings.one_off):
+            return
+        if worker.assignment:
+            self._recall(worker)
+            return
+        queue = worker.project.id, record.name
+        recent = self._queries.newest(worker.project.id, [record.name], _RECENT_TASKS)
+        for task in recent:
+            self._clear_up(worker, task)
+        if waiting := self._queries.queued(*queue, 1):
+            self._recall(worker)
+            self._report_lost_secrets(worker, waiting[0])
+        elif self._queries.first_failed(*queue):
+            self._recall(worker)
+        # A conversation keeps its claude for the next prompt, until that has idled out.
+        elif not (one_off.title and worker.session):
+            self._retire(worker)
+            if not any(task.line or task.landing == "review" for task in recent):
+                self._forget_secrets(worker)
 
     def read(self) -> bool:
         return False
 
     def advance(self) -> None:
-        pass
+        """Its workers bring it all that it has to do."""
 
     def release(self) -> None:
         pass
+
+    def _clear_up(self, worker: "Worker", task: Task) -> None:
+        space, is_free = task.workspace, not (task.line or task.cleanup_problem)
+        if space and task.landing == "review" and task.has_worktree and is_free:
+            self._engine.landings.tidy_up(task)
+            if task.line:
+                summary = f"Task {task.id} is kept on the branch {space.branch} in {space.checkout}"
+                self._engine.journal.emit("notice", summary, worker.record, task)
+
+    def _recall(self, worker: "Worker") -> None:
+        """A retry or a revision brings it back."""
+        if worker.record.duty is Duty.REMOVED:
+            worker.record.assign_duty(Duty.ON if worker.project.running else Duty.OFF)
+            self._engine.wake(worker)
+
+    def _retire(self, worker: "Worker") -> None:
+        if worker.record.duty is not Duty.REMOVED:
+            worker.record.assign_duty(Duty.REMOVED)
+            self._withdraw_notice(worker, "its task is over")
+            self._engine.wake(worker)
+
+    def _report_lost_secrets(self, worker: "Worker", task: Task) -> None:
+        record, projects = worker.record, self._engine.projects
+        one_off, seal = record.settings.one_off, record.settings.routes[0].seal
+        known = projects.environments[worker.project.id]
+        if not (one_off and one_off.brought) or seal in known.variables:
+            return
+        remedy = (
+            "Open the conversation in the editor again"
+            if one_off.title
+            else f'Send the session again with "resume": {task.id}'
+        )
+        reason = (
+            f"Task {task.id} cannot go on without its {', '.join(one_off.brought)}, which Fleet "
+            f"keeps only in memory and no longer has. {remedy}, or cancel the task."
+        )
+        if known.missing.get(seal) != reason:
+            missing = {**known.missing, seal: reason}
+            projects.provide(worker.project, replace(known, missing=missing))
+            self._engine.inbox.notify(reason, record, task, about=_notice_about(worker))
+            self._engine.wake(worker)
+
+    def _withdraw_notice(self, worker: "Worker", how: str) -> None:
+        self._engine.inbox.close(self._engine.store.entries_named(_notice_about(worker)), how)
+
+    def _forget_secrets(self, worker: "Worker") -> None:
+        settings, projects = worker.record.settings, self._engine.projects
+        known = projects.environments[worker.project.id]
+        if settings.one_off and settings.name in known.one_offs:
+            own = {route.seal for route in settings.routes if settings.one_off.brought}
+            rest = replace(
+                known,
+                variables={seal: v for seal, v in known.variables.items() if seal not in own},
+                missing={seal: why for seal, why in known.missing.items() if seal not in own},
+                one_offs={name: s for name, s in known.one_offs.items() if name != settings.name},
+            )
+            projects.provide(worker.project, rest)
+
+
+def _notice_about(worker: "Worker") -> str:
+    return f"secrets {worker.record.id}"

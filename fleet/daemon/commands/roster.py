@@ -5,10 +5,12 @@ import os
 from collections import Counter
 from collections.abc import Collection, Sequence
 
+from msgspec.structs import replace
+
 from fleet.core.errors import UsageError
 from fleet.core.records import Duty, Project, Task, WorkerRecord
 from fleet.core.requests import Request
-from fleet.core.settings import ConfiguredTask, WorkerSettings
+from fleet.core.settings import ConfiguredTask, LoadedProject, WorkerSettings
 from fleet.core.text import counted
 from fleet.daemon.commands import steering, tasks
 from fleet.daemon.engine import Engine
@@ -26,6 +28,14 @@ def folder_of(request: Request) -> str:
 def employ(engine: Engine, project: Project, settings: WorkerSettings) -> Json:
     """Put a worker on duty, and return its row in the reply."""
     _make_folder(settings.cwd, project.umask)
+    known, change = engine.worker_named(project.id, settings.name), "added"
+    if known and known.record.duty is not Duty.REMOVED:
+        change = "unchanged" if known.record.settings == settings else "changed"
+    put_on_duty(engine, project, settings)
+    return _row(settings, change)
+
+
+def put_on_duty(engine: Engine, project: Project, settings: WorkerSettings) -> Worker:
     worker, now = engine.worker_named(project.id, settings.name), engine.journal.now()
     if worker is None:
         record = WorkerRecord(
@@ -35,12 +45,11 @@ def employ(engine: Engine, project: Project, settings: WorkerSettings) -> Json:
             since=now,
             last_activity=now,
         )
-        engine.wake(engine.hire(record))
-        return _row(settings, "added")
+        engine.wake(worker := engine.hire(record))
+        return worker
     record = worker.record
-    change = "unchanged" if record.settings == settings else "changed"
     if record.duty is Duty.REMOVED:
-        change, record.paused = "added", False
+        record.paused = False
     record.settings, record.lead_id = settings, None
     record.assign_duty(Duty.ON)
     engine.accounts.forgive(settings.routes)
@@ -48,7 +57,16 @@ def employ(engine: Engine, project: Project, settings: WorkerSettings) -> Json:
         worker.try_again()
     engine.teams.follow_lead(worker)
     engine.wake(worker)
-    return _row(settings, change)
+    return worker
+
+
+def take_secrets(engine: Engine, project: Project, loaded: LoadedProject) -> None:
+    """Add the keys of a config that was read again. Its other edits wait for a start."""
+    hidden = {*project.settings.key_variables, *loaded.settings.key_variables}
+    project.settings = replace(project.settings, key_variables=tuple(sorted(hidden)))
+    environment = engine.projects.environments[project.id]
+    variables = {**loaded.environment.variables, **environment.variables}
+    engine.projects.provide(project, replace(environment, variables=variables))
 
 
 def retire(engine: Engine, worker: Worker) -> Json:

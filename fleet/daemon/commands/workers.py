@@ -36,13 +36,8 @@ def add_worker(scope: Scope, request: requests.AddWorker) -> Json:
     loaded = load_project(project.root, known.config_path, request.shell, engine.home, options)
     find_claude(request.shell)
     new = [settings for settings in loaded.workers if settings.name in names]
-    # Only these workers are taken from what was loaded: edits of the config wait for a start.
-    hidden = {*known.key_variables, *loaded.settings.key_variables}
-    project.settings = replace(known, options=options, key_variables=tuple(sorted(hidden)))
-    project.running = True
-    environment = engine.projects.environments[project.id]
-    variables = {**loaded.environment.variables, **environment.variables}
-    engine.projects.provide(project, replace(environment, variables=variables))
+    project.settings, project.running = replace(known, options=options), True
+    roster.take_secrets(engine, project, loaded)
     return roster.started(project, [roster.employ(engine, project, one) for one in new])
 
 
@@ -52,6 +47,8 @@ def remove_worker(scope: Scope, request: requests.RemoveWorker) -> Json:
     workers = scope.engine.queues.servers(project.id, queue)
     if interactive := [worker.record.name for worker in workers if worker.terminal]:
         raise FleetError(f"{interactive[0]} is an interactive claude. End it in its terminal.")
+    if workers[0].record.settings.one_off:
+        raise FleetError(f"{queue} leaves when its work is over. To end that: `fleet task cancel`.")
     names = {worker.record.name for worker in workers}
     options = project.settings.options
     added = tuple(entry for entry in options.added if entry["name"] not in names)
