@@ -6,15 +6,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from fleet.config.paths import Home
+from fleet.process.locks import is_held
 
 
 def daemon_exists(home: Home) -> bool:
     """Whether a daemon is alive, be it starting, serving or exiting."""
-    return _is_held(home.lock)
+    return is_held(home.lock)
 
 
 def start_under_way(home: Home) -> bool:
-    return _is_held(_start_lock(home))
+    return is_held(_start_lock(home))
 
 
 @contextmanager
@@ -26,14 +27,3 @@ def turn_to_start(home: Home) -> Iterator[None]:
 
 def _start_lock(home: Home) -> str:
     return os.path.join(home.path, "start.lock")
-
-
-def _is_held(path: str) -> bool:
-    try:
-        with open(path, "rb") as lock:
-            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return True
-    except FileNotFoundError:
-        pass
-    return False

@@ -99,6 +99,8 @@ class Assignment(Tracked):
             self._tasks.put_back(task, verdict.REASONS[task.stopping])
         elif standing := self._await_rerun():
             return standing
+        elif self._engine.desktops.lacks(self._worker, task):
+            return self._engine.desktops.provide(self._worker, task)
         elif not self._prepared:
             self._prepare()
         elif task.needs_turn:

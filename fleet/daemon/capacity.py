@@ -48,6 +48,10 @@ class Capacity:
             if turnstile is not but:
                 turnstile.leave(worker)
 
+    def has_in_line(self, worker: "Worker") -> bool:
+        """Whether it waits for a slot."""
+        return any(worker in line for line in self._slots.values())
+
     def next_up(self) -> Iterator["Worker"]:
         """The workers whose wait is over."""
         return filter(None, (line.next_up() for line in (self.starts, *self._slots.values())))

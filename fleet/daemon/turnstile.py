@@ -13,6 +13,9 @@ class Turnstile(Generic[T]):
         self._has_room = has_room
         self._line: dict[T, None] = {}
 
+    def __contains__(self, who: T) -> bool:
+        return who in self._line
+
     def admits(self, who: T) -> bool:
         """Let `who` pass, or keep its place in the line."""
         self._line.setdefault(who)

@@ -72,7 +72,8 @@ class Worker(Tracked):
 
     @property
     def has_children(self) -> bool:
-        return bool(self.session or (self.assignment and self.assignment.has_children))
+        is_own = self.session or self._engine.desktops.has_process(self)
+        return bool(is_own or (self.assignment and self.assignment.has_children))
 
     @property
     def holds_slot(self) -> bool:

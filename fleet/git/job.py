@@ -7,7 +7,6 @@ import signal
 import sys
 from collections.abc import Callable
 from importlib import import_module
-from pathlib import Path
 from typing import Any, NoReturn
 
 import msgspec
@@ -16,6 +15,7 @@ from fleet.core.errors import FleetError
 from fleet.core.jobs import AnyJob, Finish, Land, Publish, Receive, Report, Send, Setup
 from fleet.core.text import shorten
 from fleet.git.problem import Problem, Terminated
+from fleet.process.python import python_command
 
 _SUMMARY_LIMIT = 8000
 # Linux takes 128 KiB in one argument.
@@ -35,11 +35,9 @@ _PERFORMERS = {
 
 def _python(module: str, value: object) -> list[str]:
     """A command that gives `value` to the `main` of `module`, whatever its environment says."""
-    path = [str(Path(__file__).parents[2]), *filter(os.path.isabs, sys.path)]
-    program = f"import sys; sys.path += {path!a}; from {module} import main; main()"
     text = json.dumps(msgspec.to_builtins(value))
     parts = (text[at : at + _ARGUMENT_LIMIT] for at in range(0, len(text), _ARGUMENT_LIMIT))
-    return [sys.executable, "-I", "-S", "-X", "utf8", "-c", program, *parts]
+    return [*python_command(module), *parts]
 
 
 def job_command(job: AnyJob) -> list[str]:
