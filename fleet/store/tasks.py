@@ -57,13 +57,13 @@ class TaskQueries:
         chosen = {test: value for test, value in filters.items() if value is not None}
         # Every index starts with the project, so even a list of them all has to name them.
         tests = [f"project_id IN ({', '.join('?' * len(project_ids))})", *chosen]
+        source = "tasks"
         if request.state == "failed":
-            # These are few, and SQLite would as soon walk all tasks for the sake of their order.
-            failed = "SELECT id FROM tasks INDEXED BY tasks_failed WHERE state = 'failed'"
-            tests.append(f"id IN ({failed})")
-        order = "id" if request.before is None else "id DESC"
+            # SQLite would as soon walk all tasks, for the sake of their order.
+            source, tests = "tasks INDEXED BY tasks_failed", [*tests, "state = 'failed'"]
+        order = "ORDER BY id" if request.before is None else "ORDER BY id DESC"
         return self._select(
-            f"{' AND '.join(tests)} ORDER BY {order} LIMIT ?",
+            f"id IN (SELECT id FROM {source} WHERE {' AND '.join(tests)} {order} LIMIT ?) {order}",
             *(*project_ids, *chosen.values(), request.limit),
         )
 

@@ -8,6 +8,10 @@ COMMANDS = {
     "status": {},
     "inbox.list": {},
     "task.list": {"state": "running"},
+    "task.list everywhere": {"state": "running", "cwd": None},
+    "task.list failed": {"state": "failed"},
+    "task.list named": {"name": "none", "cwd": None},
+    "task.list newest": {"before": 10**9, "limit": 10, "cwd": None},
     "task.queue": {"worker": "p", "limit": 10},
     "task.show": {"task": 1},
     "events.list": {"worker": "p-1", "limit": 10},
@@ -30,7 +34,7 @@ class GrowthTests(SynchronousTestCase):
         rig.disk.connection.set_progress_handler(lambda: counted.append(1), 10)
         steps = {}
         for command, fields in COMMANDS.items():
-            rig.call(command, **fields)
+            rig.call(command.split()[0], **fields)
             steps[command] = len(counted)
             counted.clear()
         rig.claude("p-1").finish()

@@ -32,7 +32,7 @@ def add(scope: Scope, request: requests.AddTasks) -> Json:
         check_text(new.text)
     for _, alike in groupby(request.tasks, _all_but_text):
         new, *copies = alike
-        _check_words(new.name, new.check, new.base, new.cron, *new.after)
+        check_words(new.name, new.check, new.base, new.cron, *new.after)
         if new.name and (existing := engine.store.tasks.named(project.id, new.name)):
             ids.append(existing.get(queue) or max(existing.values()))
             continue
@@ -61,11 +61,9 @@ def add(scope: Scope, request: requests.AddTasks) -> Json:
 
 @handler
 def list_tasks(scope: Scope, request: requests.ListTasks) -> list[Json]:
-    project, owner = scope.queue(request.worker) if request.worker else (scope.only, None)
-    tasks = scope.engine.store.tasks.page(
-        request.since, request.limit, project.id if project else None, owner, request.state
-    )
-    return _page(scope, tasks)
+    project, owner = scope.queue(request.worker) if request.worker else (None, None)
+    ids = [each.id for each in ([project] if project else scope.projects)]
+    return _page(scope, scope.engine.store.tasks.page(request, ids, owner))
 
 
 @handler
@@ -87,6 +85,8 @@ def move(scope: Scope, request: requests.MoveTask) -> Json:
     project, queue = scope.queue(request.worker, taking_tasks=True, near=task)
     if project.id != task.project_id:
         raise UsageError(f"Task {task.id} cannot leave its project. Add it to {project.name} anew.")
+    if (own := engine.worker_named(project.id, task.queue)) and own.record.settings.one_off:
+        raise UsageError(f"Task {task.id} needs the settings of {task.queue}, and cannot move.")
     engine.tasks.release_worker(task)
     engine.queues.touch(task)
     if _repository(engine, project, queue) != _repository(engine, project, task.queue):
@@ -101,7 +101,7 @@ def move(scope: Scope, request: requests.MoveTask) -> Json:
 @handler
 def edit(scope: Scope, request: requests.EditTask) -> Json:
     task, engine = _waiting(scope, request.task, "edited"), scope.engine
-    _check_words(request.check, request.base, *(request.after or ()))
+    check_words(request.check, request.base, *(request.after or ()))
     if request.text is not None:
         check_text(request.text)
         reword(task, request.text)
@@ -210,7 +210,7 @@ def _all_but_text(new: requests.NewTask) -> object:
     return (new.priority, new.check, new.base, new.at, new.cron) if is_plain else object()
 
 
-def _check_words(*values: int | str | None) -> None:
+def check_words(*values: int | str | None) -> None:
     """Names and commands go into the store and into command lines."""
     for value in values:
         if value and isinstance(value, str):
