@@ -149,6 +149,8 @@ class Daemon:
                 ]
             case "task.list":
                 listed = [t for t in self.tasks if request["state"] in (t["state"], None)]
+                if request["before"]:
+                    listed = [t for t in reversed(listed) if t["id"] < request["before"]]
                 return [t for t in listed if t["id"] > request["since"]][: request["limit"]]
             case "task.queue":
                 return [task for task in self.tasks if task["state"] == "queued"]

@@ -69,15 +69,48 @@ class TaskTests(ConsoleCase):
         self.rig.press("end")
         self.assertEqual(self.rig.style_of("+new"), "added")
 
-    def test_list(self):
-        """The list has every task, newest first. It searches, and rereads only what changes."""
-        self.daemon.tasks = [task(id, f"job-{id}") for id in range(1, 501)]
+
+class ListTests(ConsoleCase):
+    def setUp(self):
+        super().setUp()
+        self.daemon.tasks = [task(id, f"job-{id}.") for id in range(1, 501)]
         self.rig.press("t")
-        self.assertRegex(self.rig.screen(), r"500 tasks.*\n.*job-500")
-        self.daemon.received.clear()
-        self.daemon.tasks[6]["state"] = "failed"
-        self.daemon.emit("Failed", kind="task.failed", task=7)
+
+    def test_newest_first(self):
+        """The list opens on one page, and reads the next as the user nears its end."""
+        self.assertRegex(self.rig.screen(), r"the newest 200 tasks.*\n.*job-500")
+        self.assertEqual(len(self.daemon.asked("task.list")), 1)
+        self.rig.press("end")
+        self.assertIn("job-301.", self.rig.screen())
         self.rig.settle()
-        self.rig.press("/", *"failed", "enter", "r")
-        self.assertEqual(self.sent("task.list", "since", "limit"), [(6, 1)])
+        self.assertIn("the newest 400 tasks", self.rig.screen())
+
+    def test_search(self):
+        """A search goes back to the oldest task."""
+        self.daemon.tasks[6]["state"] = "failed"
+        self.rig.press("/", *"failed", "enter")
+        for _ in range(4):
+            self.rig.settle()
+            screen = self.rig.screen()
+        self.assertRegex(screen, r"─ 1 task /failed.*\n.*job-7\.")
+        self.rig.press("r")
         self.assertEqual(self.sent("task.retry", "task"), [(7,)])
+
+    def test_changes(self):
+        """It rereads only the tasks that change, and only those that it has."""
+        self.daemon.received.clear()
+        for id in (7, 499):
+            self.daemon.tasks[id - 1]["state"] = "failed"
+            self.daemon.emit("Failed", kind="task.failed", task=id)
+        self.rig.settle()
+        self.assertRegex(self.rig.screen(), "499 failed")
+        self.assertEqual(self.sent("task.list", "since", "limit"), [(498, 1)])
+
+    def test_flood(self):
+        """After thousands of new tasks it shows the newest, without reading them all."""
+        self.daemon.tasks += [task(id, f"job-{id}.") for id in range(501, 3001)]
+        for id in range(501, 3001):
+            self.daemon.emit("Queued", kind="task.queued", task=id)
+        self.rig.settle()
+        self.assertIn("job-3000.", self.rig.screen())
+        self.assertLess(len(self.daemon.asked("task.list")), 6)
