@@ -4,9 +4,13 @@ import argparse
 import os
 import platform
 import sys
+import time
+import traceback
+from importlib import import_module
 
 import psutil
 
+from tests.benchmarks.harness import fewer, not_measured
 from tests.benchmarks.measures import MEASURES
 
 _VERDICTS = {True: "met", False: "MISSED", None: ""}
@@ -21,18 +25,28 @@ def main():
         parser.error(f"there is no measure {unknown[0]!r}; choose from {', '.join(MEASURES)}")
     if options.repeats < 1:
         parser.error("--repeats must be 1 or more")
-    rows, busy = [], []
+    rows, busy, broken, began = [], [], False, time.monotonic()
     for name in options.names or MEASURES:
         busy.append(psutil.cpu_percent(interval=1))
-        print(f"Measuring {name}, on a machine {busy[-1]:.0f}% busy", file=sys.stderr, flush=True)
-        rows += MEASURES[name].measure(options.repeats)
+        progress = f"{time.monotonic() - began:4.0f} s: {name}, on a machine {busy[-1]:.0f}% busy"
+        print(progress, file=sys.stderr, flush=True)
+        try:
+            rows += import_module(MEASURES[name]).measure(options.repeats)
+        except Exception:
+            # The other measures have taken minutes, and are worth keeping.
+            traceback.print_exc()
+            rows.append(not_measured(name, "it failed: see above"))
+            broken = True
     print_rows(rows)
     print(
-        f"\nMedians of {options.repeats} or more repeats, unless noted. {platform.system()}, "
+        f"\nMedians of {options.repeats} or more repeats, or {fewer(options.repeats)} of the "
+        f"longest trials, unless noted. {platform.system()}, "
         f"{os.cpu_count()} cores, {psutil.virtual_memory().total >> 30} GiB, "
         f"Python {platform.python_version()}; "
-        f"{min(busy):.0f}% to {max(busy):.0f}% busy between measures."
+        f"{min(busy):.0f}% to {max(busy):.0f}% busy between measures; "
+        f"{time.monotonic() - began:.0f} s in all."
     )
+    return int(broken)
 
 
 def print_rows(rows):
@@ -46,4 +60,4 @@ def print_rows(rows):
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

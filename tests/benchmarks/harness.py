@@ -25,6 +25,10 @@ def under(measure, value, limit, unit, beside=""):
     return Row(measure, show(value, unit), beside, f"under {limit:g} {unit}", value < limit)
 
 
+def not_measured(measure, reason):
+    return Row(measure, "not measured", reason)
+
+
 def at_most_times(measure, seconds, baseline, name, factor):
     ratio = seconds / baseline
     beside = f"{ratio:.2f}x {name} ({duration(baseline)})"
@@ -62,6 +66,11 @@ def interleaved(trials, repeats):
             samples[name].append(trials[name]())
         names.append(names.pop(0))
     return {name: _median(samples[name]) for name in trials}
+
+
+def fewer(repeats):
+    """For a trial that takes several seconds, and so evens out noise by itself."""
+    return (repeats + 1) // 2
 
 
 def _median(samples):

@@ -5,6 +5,7 @@ These play in the order written, and then the turn ends with "Done: <prompt, sho
     [sleep SECONDS]     the model takes this long
     [gate PATH]         the model waits until this file exists
     [tools COUNT]       that many tool calls, one to a model reply
+    [burst COUNT]       that many tool calls and their results in one cheap write, for load
     [sh COMMAND]        a Bash call that really runs; no `]` in it
     [ask]               a Bash call that needs permission, whatever the mode
     [question]          an AskUserQuestion call
@@ -25,6 +26,7 @@ this HOME. Give each task a line of its own wording. These hold wherever they st
     [ignore-term]       SIGTERM is ignored from now on
 """
 
+import io
 import json
 import os
 import re
@@ -65,6 +67,7 @@ class Turn:
         self._line = ""
         self._reply_cost = 0.006
         self._denials = []
+        self._recorded_call = None
         self._in_tools = False
 
     def play(self):
@@ -235,6 +238,19 @@ class Turn:
             self._use_tool(
                 "Bash", {"command": f"echo {number}"}, lambda _, n=number: (f"{n}", False)
             )
+
+    def _do_burst(self, count):
+        if self._recorded_call is None:
+            # Slow to import, and most turns have no burst.
+            from contextlib import redirect_stdout
+
+            with redirect_stdout(io.StringIO()) as recording:
+                call = {"type": "tool_use", "id": f"toolu_{new_id()}", "name": "Bash"}
+                self._say_assistant(self._claude.model, call | {"input": {"command": "echo busy"}})
+                result = {"type": "tool_result", "tool_use_id": call["id"], "is_error": False}
+                self._say_user(result | {"content": "busy"})
+            self._recorded_call = recording.getvalue()
+        print(self._recorded_call * int(count), end="", flush=True)
 
     def _do_sh(self, command):
         self._use_tool("Bash", {"command": command}, lambda _: self._shell(command))

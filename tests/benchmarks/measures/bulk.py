@@ -2,16 +2,22 @@
 
 import time
 from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
 
-from tests.benchmarks.harness import Row, duration, on_standin, timed, under
+from tests.benchmarks.harness import fewer, interleaved, on_standin, timed, under
 
 LINES = 100_000
 
 
+class Timing(NamedTuple):
+    total: float
+    slowest_status: float
+
+
 def measure(repeats):
-    total, slowest_status = trial()
-    yield under(f"`fleet task add --each`, {LINES:,} lines (one run)", total, 5, "s")
-    yield Row("Slowest `status` request meanwhile (one run)", duration(slowest_status))
+    total, slowest_status = interleaved({"add": trial}, fewer(repeats))["add"]
+    yield under(f"`fleet task add --each`, {LINES:,} lines", total, 5, "s")
+    yield under("The slowest `status` request meanwhile", 1000 * slowest_status, 50, "ms")
 
 
 def trial():
@@ -25,7 +31,7 @@ def trial():
         while not adding.done():
             waits.append(timed(fleet.call, "status", brief=True))
             time.sleep(0.05)
-        timing = adding.result(), max(waits)
+        timing = Timing(adding.result(), max(waits))
         if (queued := fleet.worker("a")["totalTasks"] - 1) != LINES:
             raise AssertionError(f"{queued} of {LINES} tasks were queued")
         return timing

@@ -2,19 +2,16 @@
 
 import subprocess
 import sys
-from contextlib import closing
 from functools import partial
 
-from fleet.store.database import open_database
-from fleet.store.store import Store
 from tests.benchmarks.harness import at_most_times, interleaved, on_standin, timed
+from tests.benchmarks.history import between_daemons, fill_log, queue_tasks
 from tests.support.fleet import FLEET
 
 TASKS, EVENTS = 100_000, 1_000_000
 COMMANDS = {"status": ["status"], "task add": ["task", "add", "a", "One more"]}
 # These runs are short, and so more exposed to noise.
 _MORE_REPEATS = 6
-_BATCH = 10_000
 
 
 def measure(repeats):
@@ -22,7 +19,9 @@ def measure(repeats):
         for fleet in (small, large):
             fleet.start({"name": "a", "tasks": ["[hang]"]})
             fleet.until_worker("a", status="running")
-        fill(large)
+        queue_tasks(large, "a", TASKS)
+        with between_daemons(large) as store:
+            fill_log(store, "a", EVENTS)
         trials = {"click": partial(time_command, small, sys.executable, "-c", "import click")}
         for name, arguments in COMMANDS.items():
             trials[name, "small"] = partial(time_command, small, FLEET, *arguments)
@@ -38,15 +37,3 @@ def measure(repeats):
 def time_command(fleet, *command):
     options = {"cwd": fleet.project, "env": fleet.environment, "stdout": subprocess.DEVNULL}
     return timed(subprocess.run, command, check=True, **options)
-
-
-def fill(fleet):
-    for start in range(0, TASKS, _BATCH):
-        tasks = [{"text": f"Fix issue {number}"} for number in range(start, start + _BATCH)]
-        fleet.call("task.add", worker="a", tasks=tasks)
-    fleet.kill_daemon()
-    with closing(Store(open_database(fleet.home.database))) as store, store.transaction():
-        (project,) = store.projects()
-        for number in range(store.events.newest(), EVENTS):
-            store.events.append(number, "tool", project.id, "a", 1, f'Bash "echo {number}"')
-    fleet.start()

@@ -2,13 +2,14 @@
 
 from itertools import count
 
-from tests.benchmarks.harness import Row, finish, interleaved, on_standin, show, timed
+from tests.benchmarks.harness import Row, fewer, finish, interleaved, on_standin, show, timed
 from tests.support.repository import Repository
 
 WORKERS, TASKS, FILES = 4, 12, 50
 
 
 def measure(repeats):
+    repeats = fewer(repeats)
     with on_standin() as fleet:
         repository, numbers = Repository(fleet.project, fleet.environment), count()
         repository.create({f"source/{number}": f"{number}\n" for number in range(FILES)})

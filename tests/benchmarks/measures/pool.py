@@ -6,6 +6,7 @@ from statistics import median
 
 from tests.benchmarks.harness import (
     at_most_times,
+    fewer,
     finish,
     on_standin,
     timed,
@@ -28,7 +29,7 @@ def measure(repeats):
         pool = {"name": "pool", "count": WORKERS}
         fleet.start(pool, *({"name": name} for name in names), maxRunning=2 * WORKERS)
         play(fleet, {"pool": [0.2] * WORKERS, **{name: [0] for name in names}})
-        pooled = median(timed(play, fleet, {"pool": lengths}) for _ in range(repeats))
+        pooled = median(timed(play, fleet, {"pool": lengths}) for _ in range(fewer(repeats)))
         # This is all sleep, so once is enough.
         dealt = timed(play, fleet, fixed)
     title = f"{TASKS} uneven tasks on a pool of {WORKERS}"

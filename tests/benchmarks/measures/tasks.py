@@ -1,12 +1,14 @@
-"""A queue of tasks on the real claude, beside bare claude.
+"""A queue of tasks on the real claude, beside bare claude and beside pueue.
 
-Every side starts with no claude running; Fleet's daemon is up. The baselines take the command line
+Every side starts with no claude running; the daemons are up. The baselines take the command line
 and environment of Fleet's own claude, less its hook. One stream is set beside a worker that keeps
 its conversation, and a process for each task beside one that starts afresh.
 """
 
 import json
+import shlex
 import subprocess
+from contextlib import ExitStack
 from functools import partial
 from itertools import pairwise
 from statistics import median
@@ -21,13 +23,16 @@ from tests.benchmarks.harness import (
     duration,
     finish,
     interleaved,
+    not_measured,
     on_real_claude,
     timed,
     times_faster,
 )
+from tests.benchmarks.pueue import Pueue, missing_programs
 from tests.support.model import bash
 
 TASKS = 15
+TEXTS = [f"Task {number}" for number in range(TASKS)]
 
 
 class Timing(NamedTuple):
@@ -37,7 +42,7 @@ class Timing(NamedTuple):
 
 
 def measure(repeats):
-    with on_real_claude() as (fleet, model):
+    with on_real_claude() as (fleet, model), ExitStack() as stack:
         bench = Bench(fleet, model)
         trials = {
             "keep": partial(bench.through_fleet, "keep", 5),
@@ -45,11 +50,23 @@ def measure(repeats):
             "fresh": partial(bench.through_fleet, "fresh", 1),
             "each": partial(bench.observe, bench.run_one_process_each, 1),
         }
-        keep, stream, fresh, each = interleaved(trials, repeats).values()
-    floor, per_task = "one bare stream", "`claude -p` each"
+        if not (missing := missing_programs()):
+            pueue = stack.enter_context(Pueue(fleet.root / "pueue", bench.options).running())
+            trials["pueue"] = partial(bench.through_pueue, pueue, 1)
+        timings = interleaved(trials, repeats)
+    keep, stream, fresh = timings["keep"], timings["stream"], timings["fresh"]
+    floor, rivals = "one bare stream", {"each": "`claude -p` each", "pueue": "pueue"}
     yield at_most_times(f"{TASKS} tasks x 5 tool calls", keep.total, stream.total, floor, 1.15)
-    yield times_faster(f"{TASKS} tasks x 1 tool call", fresh.total, each.total, per_task, 3)
-    yield times_faster("Gap between tasks, fresh context", fresh.gap, each.gap, per_task, 4)
+    for title, field, factor in (
+        (f"{TASKS} tasks x 1 tool call", "total", 3),
+        ("Gap between tasks, fresh context", "gap", 4),
+    ):
+        for rival, name in rivals.items():
+            if rival in timings:
+                ours, theirs = getattr(fresh, field), getattr(timings[rival], field)
+                yield times_faster(title, ours, theirs, name, factor)
+            else:
+                yield not_measured(f"{title}, beside {name}", f"{missing[0]} is not on PATH")
     yield Row(
         "Gap between tasks, kept context", duration(keep.gap), f"{floor}: {duration(stream.gap)}"
     )
@@ -64,7 +81,7 @@ class Bench:
         finish(fleet)
         claude = psutil.Process(fleet.worker("a")["pid"])
         self._command = claude.cmdline()
-        self._options = {"env": claude.environ(), "cwd": claude.cwd(), "text": True}
+        self.options = {"env": claude.environ(), "cwd": claude.cwd(), "text": True}
         position = self._command.index("--settings") + 1
         settings = json.loads(self._command[position])
         del settings["hooks"]
@@ -74,7 +91,7 @@ class Bench:
 
     def observe(self, run, calls):
         self._model.script("Task", *[bash(f"echo {n}") for n in range(calls)], Say("Finished"))
-        total = timed(run, [f"Task {number}" for number in range(TASKS)])
+        total = timed(run)
         requests = self._model.requests(self._seen)
         self._seen += len(requests)
         results = [result for request in requests for result in request.tool_results]
@@ -89,11 +106,11 @@ class Bench:
         self._fleet.run("stop", "--forget")
         return timing
 
-    def feed_one_stream(self, texts):
+    def feed_one_stream(self):
         claude = subprocess.Popen(
-            self._command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, **self._options
+            self._command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, **self.options
         )
-        for text in texts:
+        for text in TEXTS:
             message = {"role": "user", "content": text}
             line = {"type": "user", "client_composed": True, "message": message}
             print(json.dumps(line), file=claude.stdin, flush=True)
@@ -102,16 +119,24 @@ class Bench:
         claude.kill()
         claude.communicate()
 
-    def run_one_process_each(self, texts):
+    def run_one_process_each(self):
+        command = self._command_for_one_task()
+        for text in TEXTS:
+            subprocess.run(command, input=text, capture_output=True, check=True, **self.options)
+
+    def through_pueue(self, pueue, calls):
+        command = shlex.join(self._command_for_one_task())
+        return self.observe(pueue.hold([f"echo {text} | {command}" for text in TEXTS]), calls)
+
+    def _command_for_one_task(self):
         command = list(self._command)
         for option in ("--input-format", "--permission-prompt-tool"):
             del command[command.index(option) : command.index(option) + 2]
-        for text in texts:
-            subprocess.run(command, input=text, capture_output=True, check=True, **self._options)
+        return command
 
     def _start(self, context):
         self._fleet.start({"name": "a", "permissions": "edits", "context": context})
 
-    def _queue(self, texts):
-        self._fleet.call("task.add", worker="a", tasks=[{"text": text} for text in texts])
+    def _queue(self):
+        self._fleet.call("task.add", worker="a", tasks=[{"text": text} for text in TEXTS])
         finish(self._fleet)
