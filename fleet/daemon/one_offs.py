@@ -11,6 +11,7 @@ import psutil
 from msgspec.structs import replace
 
 from fleet.config.one_offs import Outfit, secrets_among
+from fleet.core.one_off_settings import OneOffSecrets
 from fleet.core.records import Duty, Project, Task
 from fleet.core.settings import Environment
 
@@ -28,13 +29,18 @@ class OneOffs:
 
     def recover(self) -> None:
         """An adopted claude may print a secret that a crash has taken from the daemon."""
+        projects = self._engine.projects
         for worker in self._engine.workers.values():
             settings, session = worker.record.settings, worker.session
             if settings.one_off and settings.one_off.brought and session and session.process.pid:
                 with suppress(psutil.Error):
                     held = psutil.Process(session.process.pid).environ()
-                    names = settings.routes[0].variable_names
-                    self._engine.journal.hide(secrets_among((n, held.get(n, "")) for n in names))
+                    own = ((name, held.get(name, "")) for name in settings.routes[0].variable_names)
+                    known = projects.environments[worker.project.id]
+                    found = {settings.name: OneOffSecrets(masked=tuple(secrets_among(own)))}
+                    projects.provide(
+                        worker.project, replace(known, one_offs=found | known.one_offs)
+                    )
 
     def supply(self, project: Project, outfit: Outfit) -> None:
         known = self._engine.projects.environments[project.id]
@@ -82,7 +88,7 @@ class OneOffs:
         # A conversation keeps its claude for the next prompt, until that has idled out.
         elif not (one_off.title and worker.session):
             self._retire(worker)
-            if not any(task.line or task.landing == "review" for task in recent):
+            if not (worker.session or any(t.line or t.landing == "review" for t in recent)):
                 self._forget_secrets(worker)
 
     def read(self) -> bool:
