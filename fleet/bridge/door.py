@@ -4,9 +4,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from fleet.bridge.feed import Feed, Reader
+from fleet.bridge.feed import Feed, InboxReader, Reader
 from fleet.bridge.trust import Grant, Trust
 from fleet.core import requests
+from fleet.core.bridge import FollowInbox
 from fleet.core.errors import Denied, NoDaemon
 from fleet.daemon import api
 from fleet.daemon.callers import USER
@@ -19,9 +20,9 @@ OPEN_TO_DEVICES = (
     "ping", "status", "cost", "events.list", "events.follow",
     "task.add", "task.list", "task.show", "task.queue", "task.diff",
     "task.retry", "task.skip", "task.cancel", "task.move", "task.edit", "task.reorder",
-    "task.merge", "task.revise", "task.discard",
-    "inbox.list", "inbox.answer", "send", "pause", "resume", "interrupt", "wait",
-    "desktop.shot", "session.start",
+    "task.merge", "task.revise", "task.discard", "task.recent", "timeline",
+    "inbox.list", "inbox.follow", "inbox.answer",
+    "send", "pause", "resume", "interrupt", "wait", "desktop.shot", "session.start",
 )  # fmt: skip
 
 
@@ -33,16 +34,19 @@ class Door:
         self.feed = Feed(board.engine)
 
     def decode(self, fields: dict[str, Any], *, strict: bool = True) -> requests.Request:
-        command = api.command_of(api.request_type(fields.get("command")))
-        if command not in OPEN_TO_DEVICES:
+        given = fields.get("command")
+        kind = FollowInbox if given == api.command_of(FollowInbox) else api.request_type(given)
+        if (command := api.command_of(kind)) not in OPEN_TO_DEVICES:
             raise Denied(f"{command} is not open to devices. Use the `fleet` command.")
-        return api.decode(fields, strict=strict)
+        return api.convert(fields, kind, strict=strict)
 
     def execute(self, request: requests.Request, grant: Grant) -> Any:
         if self.board.is_closing:
             raise NoDaemon("The daemon is stopping or restarting. Try again.")
         if isinstance(request, requests.FollowEvents):
             return Stream(Reader(self.feed, request).read)
+        if isinstance(request, FollowInbox):
+            return Stream(InboxReader(self.feed, request.cwd).read)
         if request.key:
             # Two devices may well choose the same key.
             request = replace(request, key=f"{grant.device_id}:{request.key}")
