@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from fleet.core.requests import ListEvents
+from fleet.core.requests import ListEvents, ListInbox
 from fleet.daemon import api
 from fleet.daemon.callers import USER
 from fleet.daemon.engine import Engine
@@ -13,6 +13,7 @@ from fleet.daemon.exchange import Encoded, encode
 PAGE_BYTES = 512 * 1024
 _LATER_PAGE_EVENTS = 1000
 _KEPT_PAGES = 32
+_INBOX_KINDS = ("request.", "project.")
 
 
 @dataclass(frozen=True)
@@ -21,16 +22,25 @@ class Page(Encoded):
     """Each one's seq and JSON."""
     end: int
     """The seq after which the next page starts."""
+    touches_inbox: bool
 
     @cached_property
     def server_sent(self) -> bytes:
         return b"".join(b"id: %d\ndata: %b\n\n" % event for event in self.events)
 
 
+@dataclass(frozen=True)
+class Inbox(Encoded):
+    @cached_property
+    def server_sent(self) -> bytes:
+        return b"data: %b\n\n" % self.json
+
+
 class Feed:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._pages: dict[tuple[str | None, str | None, int | None, int], Page] = {}
+        self._inbox: tuple[str | None, Inbox] | None = None
         self._newest: int | None = None
         engine.journal.watchers.add(self._forget)
 
@@ -52,6 +62,11 @@ class Feed:
             self._pages[place] = self._read(request)
         return self._pages[place]
 
+    def inbox(self, cwd: str | None) -> Inbox:
+        if not self._inbox or self._inbox[0] != cwd:
+            self._inbox = cwd, Inbox(encode(api.execute(self._engine, ListInbox(cwd=cwd), USER)))
+        return self._inbox[1]
+
     def _read(self, request: ListEvents) -> Page:
         found = api.execute(self._engine, request, USER)
         events, size = [], 0
@@ -63,11 +78,12 @@ class Feed:
             request.since is not None and len(events) == request.limit
         )
         array = b"[%b]" % b", ".join(data for _, data in events)
-        return Page(array, events, events[-1][0] if has_more else self.newest)
+        touches_inbox = any(event["kind"].startswith(_INBOX_KINDS) for event in found)
+        return Page(array, events, events[-1][0] if has_more else self.newest, touches_inbox)
 
     def _forget(self) -> None:
         self._pages.clear()
-        self._newest = None
+        self._newest = self._inbox = None
 
 
 class Reader:
@@ -90,3 +106,23 @@ class Reader:
         page = feed.page(request.cwd, request.worker, self._since, _LATER_PAGE_EVENTS)
         self._since = page.end
         return page if page.events else None
+
+
+class InboxReader:
+    """What waits for a person is put to each new connection, however old it is."""
+
+    def __init__(self, feed: Feed, cwd: str | None) -> None:
+        self._feed = feed
+        self._cwd = cwd
+        self._events = Reader(feed, ListEvents(cwd=cwd, limit=1))
+        self._last: Inbox | None = None
+
+    def read(self) -> Inbox | None:
+        # Listing the inbox costs far more than a look at the events that others read anyway.
+        touched = self._last is None
+        while page := self._events.read():
+            touched |= page.touches_inbox
+        if not touched or (inbox := self._feed.inbox(self._cwd)) == self._last:
+            return None
+        self._last = inbox
+        return inbox

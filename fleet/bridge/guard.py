@@ -9,6 +9,7 @@ from fleet.core.errors import Denied, UsageError
 from fleet.core.text import one_line
 
 _BEARER_PROTOCOL = "bearer."
+_ADVICE = "Behind a tunnel or a proxy, start it with --public-url."
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "
     "connect-src 'self'{sockets}; frame-ancestors 'none'; base-uri 'none'; form-action 'none'"
@@ -37,7 +38,7 @@ class Guard:
         add_headers(request, origins)
         claimed = header(request, "Origin")
         if claimed is not None and claimed.lower() not in origins:
-            raise Denied(f"Pages from {one_line(claimed, 100)} may not use this bridge.")
+            raise Denied(f"Pages from {one_line(claimed, 100)} may not use this bridge. {_ADVICE}")
 
     def _origins_of(self, request: Any) -> list[str]:
         """Those that the bridge's own page has. Any port will do, since ports get forwarded."""
@@ -47,13 +48,11 @@ class Guard:
         host, port = parts
         names = {host, f"*.{host.partition('.')[2]}"}
         if self._names.isdisjoint(names) and host != request.getHost().host:
-            raise Denied(
-                f"This bridge is not known as {one_line(host, 100)}. "
-                "Behind a tunnel or a proxy, start it with --public-url."
-            )
-        if host in map(host_of, self._public) and host not in LOOPBACK_NAMES:
+            raise Denied(f"This bridge is not known as {one_line(host, 100)}. {_ADVICE}")
+        is_proxied = host in map(host_of, self._public) and host not in LOOPBACK_NAMES
+        if is_proxied and self._scheme == "http":
             return self._public
-        return [origin(self._scheme, host, port), *self._public]
+        return [*dict.fromkeys([origin(self._scheme, host, port), *self._public])]
 
 
 def add_headers(request: Any, origins: list[str]) -> None:

@@ -1,6 +1,7 @@
 """The bridge while it is on. Importing this loads the web libraries, so it is done late."""
 
 import errno
+import socket
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +32,7 @@ class Listener:
         self, reactor: Any, board: Switchboard, trust: Trust, settings: Settings, folder: Path
     ) -> None:
         """Checks all that it can, so that a bridge that is on is not stopped for bad settings."""
+        _check_address(settings.host)
         self._reactor = reactor
         self._board = board
         self._trust = trust
@@ -64,11 +66,7 @@ class Listener:
             )
         except CannotListenError as error:
             self._door.feed.close()
-            cause = error.socketError
-            raise FleetError(
-                f"Cannot listen on {settings.host}, port {port}: {cause.strerror}."
-                + _ADVICE.get(cause.errno or 0, "")
-            ) from None
+            raise _cannot_listen(f"{settings.host}, port {port}", error.socketError) from None
         return int(self._port.getHost().port)
 
     def stop(self) -> Deferred[None]:
@@ -90,6 +88,20 @@ class Listener:
             "selfSigned": bool(identity and not settings.certificate),
             "connections": len(self._connections.protocols),
         }
+
+
+def _check_address(host: str) -> None:
+    """Before a certificate is made for it."""
+    try:
+        with socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET) as probe:
+            probe.bind((host, 0))
+    except OSError as error:
+        raise _cannot_listen(host, error) from None
+
+
+def _cannot_listen(place: str, cause: OSError) -> FleetError:
+    advice = _ADVICE.get(cause.errno or 0, "")
+    return FleetError(f"Cannot listen on {place}: {cause.strerror}.{advice}")
 
 
 def _best_name(certified: list[str], listening_at: str) -> str:

@@ -39,6 +39,8 @@ def describe() -> Json:
     for name, schema in fields.items():
         path = f"/api/commands/{name}"
         paths[path] = {"post": _command("POST", path, f"The command `{name}`.", schema)}
+    for path in "/api/events", "/api/inbox":
+        paths[path]["get"]["responses"]["200"]["content"]["text/event-stream"] = {"schema": _STRING}
     error = _object(error=_object(code=_STRING, message=_STRING))
     return {
         "openapi": "3.1.0",
@@ -61,7 +63,6 @@ def _fixed_paths(event_parameters: list[Json]) -> Json:
         {"type": "array", "items": _reference("Event")},
         parameters=[*event_parameters, _LAST_EVENT],
     )
-    events["responses"]["200"]["content"]["text/event-stream"] = {"schema": _STRING}
     socket = _operation("A WebSocket that carries commands and events.")
     del socket["responses"]["200"]
     socket["responses"]["101"] = {"description": "Upgraded."}

@@ -7,7 +7,7 @@ from twisted.internet.defer import Deferred
 from twisted.internet.interfaces import IDelayedCall
 
 from fleet.bridge.door import Door
-from fleet.bridge.feed import Page
+from fleet.bridge.feed import Inbox, Page
 from fleet.bridge.refusals import TooManyAttempts, Unauthorized, status_of
 from fleet.bridge.trust import Grant, Lease
 from fleet.core.errors import FleetError
@@ -91,10 +91,11 @@ class LongPoll(Response):
 class EventStream(Response):
     ends_with_token = True
 
-    def send_result(self, id: object, result: Page) -> None:
+    def send_result(self, id: object, result: Page | Inbox) -> None:
         request = self._request
         if not request.startedWriting:
             request.setHeader("Content-Type", "text/event-stream")
+            request.setHeader("Connection", "close")
             # Or nginx would hold the events back.
             request.setHeader("X-Accel-Buffering", "no")
             request.registerProducer(self, True)

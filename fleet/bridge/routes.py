@@ -24,6 +24,7 @@ from fleet.bridge.shapes import COMMAND_ROUTES, AddTask, CommandRoute, Pairing
 from fleet.bridge.trust import Grant
 from fleet.bridge.websocket import Sockets
 from fleet.core import requests
+from fleet.core.bridge import FollowInbox
 from fleet.core.errors import UsageError
 from fleet.core.text import one_line
 from fleet.daemon.exchange import object_in
@@ -100,8 +101,11 @@ class Routes:
         is_query = route.method == "GET"
         given = _query(request) if is_query else _command_body(request)
         command = door.decode({**given, **parts, "command": route.command}, strict=not is_query)
-        if isinstance(command, requests.FollowEvents):
-            raise UsageError("To follow events, use GET /api/events or the WebSocket.")
+        if isinstance(command, requests.FollowEvents | FollowInbox):
+            raise UsageError("For a stream, use GET /api/events, GET /api/inbox or the WebSocket.")
+        if is_query and isinstance(command, requests.ListInbox) and _wants_stream(request):
+            inboxes = door.execute(FollowInbox(cwd=command.cwd), grant)
+            return EventStream(door, grant, request).give(inboxes)
         try:
             result = door.execute(command, grant)
         except UsageError as error:
@@ -130,14 +134,18 @@ class Routes:
         events = door.execute(
             door.decode({**fields, "command": "events.follow"}, strict=False), grant
         )
-        streams = "text/event-stream" in (header(request, "Accept") or "")
-        return (EventStream if streams else LongPoll)(door, grant, request).give(events)
+        response = EventStream if _wants_stream(request) else LongPoll
+        return response(door, grant, request).give(events)
 
     def _upgrade(self, request: Any) -> IResource:
         grant = self._grant(request)
         if (header(request, "Upgrade") or "").lower() != "websocket":
             raise UsageError("This route is a WebSocket. A proxy must pass on the Upgrade header.")
         return self._sockets.upgrade(grant)
+
+
+def _wants_stream(request: Any) -> bool:
+    return "text/event-stream" in (header(request, "Accept") or "")
 
 
 def _body(request: Any) -> dict[str, Any]:

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from fleet.bridge.listener import Listener
     from fleet.bridge.trust import Trust
 
-_RETRY_SECONDS = 5
+_RETRY_SECONDS = 2
 
 _log = Logger()
 
@@ -66,7 +66,8 @@ class Bridge(Service):
             "code": code,
             "link": f"{view['url']}/#code={code}",
             "expiresIn": requests.CODE_SECONDS,
-            "fingerprint": view["fingerprint"],
+            # Through a proxy, a device sees the proxy's certificate.
+            "fingerprint": view["fingerprint"] if view["url"] == view["directUrl"] else None,
         }
 
     def devices(self, scope: Scope, request: requests.ListDevices) -> list[Json]:
@@ -128,12 +129,14 @@ class Bridge(Service):
                 listener.listen(state.settings.port)
                 self._listener = listener
             self._problem = None
-        except FleetError as error:
-            if str(error) != self._problem:
-                _log.warn("The bridge is not listening. {problem}", problem=str(error))
-            self._problem = str(error)
+        except Exception as error:
+            problem = str(self._board.explain(error))
+            if problem != self._problem:
+                _log.warn("The bridge is not listening. {problem}", problem=problem)
+            self._problem = problem
             # A VPN's address, say, may come up after the daemon.
-            self._retry = self._reactor.callLater(_RETRY_SECONDS, self._resume)
+            if isinstance(error, FleetError):
+                self._retry = self._reactor.callLater(_RETRY_SECONDS, self._resume)
 
     def _prepare(self, settings: Settings) -> "Listener":
         from fleet.bridge.listener import Listener

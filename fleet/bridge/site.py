@@ -31,11 +31,11 @@ class _Request(server.Request):
     """It is judged by its headers, so a body that will be refused is never kept."""
 
     channel: Any
+    is_trusted = False
 
     def gotLength(self, length: int | None) -> None:
         # Not a temporary file, since a body may hold secrets.
         self.content = BytesIO()
-        self._is_trusted = False
         try:
             self.channel.site.guard.admit(self)
             self._check_size(length or 0)
@@ -66,21 +66,22 @@ class _Request(server.Request):
     def _check_size(self, size: int) -> None:
         if size > MAX_BODY_BYTES:
             raise TooLarge(f"A body may be {MAX_BODY_BYTES >> 20} MiB at most.")
-        if size > MAX_STRANGER_BYTES and not self._is_trusted:
+        if size > MAX_STRANGER_BYTES and not self.is_trusted:
             if header(self, "Authorization") is None:
                 raise TooLarge(f"Without a token, a body may be {MAX_STRANGER_BYTES >> 10} KiB.")
             self.channel.site.trust.verify(bearer_token(self))
-            self._is_trusted = True
+            self.is_trusted = True
 
 
 class _Channel(http.HTTPChannel):
     transport: Any
-    _has_refused = False
+    _is_deaf = False
+    _is_backed_up = False
 
     def refuse(self, request: _Request, error: FleetError) -> None:
         """Answer at once, whatever of the request is still to come, and take no more."""
-        if not self._has_refused:
-            self._has_refused = True
+        if not self._is_deaf:
+            self._is_deaf = True
             body = error_body(request, error)
             request.setHeader("Connection", "close")
             code = b"%d" % request.code
@@ -89,28 +90,45 @@ class _Channel(http.HTTPChannel):
             self.setTimeout(_LINGER_SECONDS)
 
     def hang_up(self) -> None:
+        self._is_deaf = True
         self.loseConnection()
         self.setTimeout(_LINGER_SECONDS)
 
     def dataReceived(self, data: bytes) -> None:
-        if not self._has_refused:
+        if not self._is_deaf:
             super().dataReceived(data)
 
     def lineReceived(self, line: bytes) -> None:
-        if not self._has_refused:
+        # A peer that asks on without reading could have any number of responses pile up.
+        if self._is_backed_up and not self._is_deaf:
+            self.hang_up()
+        if not self._is_deaf:
             super().lineReceived(line)
 
     def rawDataReceived(self, data: bytes) -> None:
-        if not self._has_refused:
+        if not self._is_deaf:
             super().rawDataReceived(data)
 
     def allContentReceived(self) -> None:
-        if not self._has_refused:
+        if not self._is_deaf:
             super().allContentReceived()
 
     def _send100Continue(self) -> None:
-        if not self._has_refused:
+        if not self._is_deaf:
             super()._send100Continue()
+
+    def pauseProducing(self) -> None:
+        self._is_backed_up = True
+        super().pauseProducing()
+
+    def resumeProducing(self) -> None:
+        self._is_backed_up = False
+        super().resumeProducing()
+
+    def resetTimeout(self) -> None:
+        """Only a device's upload earns more time, or a trickle of bytes would hold a place."""
+        if any(request.is_trusted for request in self.requests):
+            super().resetTimeout()
 
     def timeoutConnection(self) -> None:
         self.transport.abortConnection()

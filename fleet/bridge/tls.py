@@ -53,6 +53,8 @@ def load_identity(certificate_path: str, key_path: str) -> Identity:
         raise UsageError(
             f"{key_path} holds no PEM private key without a passphrase. Name one with --key."
         ) from None
+    if first.not_valid_after_utc < datetime.now(UTC):
+        raise UsageError(f"{certificate_path} expired on {first.not_valid_after_utc:%Y-%m-%d}.")
     if key.public_key() != first.public_key():
         raise UsageError(f"The key in {key_path} does not belong to {certificate_path}.")
     try:

@@ -6,7 +6,7 @@ from autobahn.twisted.resource import WebSocketResource
 from autobahn.twisted.websocket import WebSocketServerFactory, WebSocketServerProtocol
 from twisted.internet.protocol import connectionDone
 from twisted.python.failure import Failure
-from txaio.tx import make_logger  # type: ignore[import-untyped]
+from txaio.tx import make_logger
 
 from fleet.bridge.door import Door
 from fleet.bridge.refusals import Revoked, Unauthorized

@@ -1,4 +1,4 @@
-"""The bridge's administration, which only the socket offers.
+"""The bridge's own requests. Those that administer it are offered on the socket alone.
 
 None of these is a `Change`: the store has no part in them, and must not keep a pairing code.
 """
@@ -12,6 +12,10 @@ from fleet.core.requests import Name, Request
 DEFAULT_PORT = 7317
 CODE_SECONDS = 600
 TOKEN_SECONDS = 600
+
+
+class FollowInbox(Request, tag="inbox.follow"):
+    """The whole inbox now, and again whenever a request comes or goes."""
 
 
 class StartBridge(Request, tag="bridge.start"):

@@ -50,9 +50,11 @@ def run_demo() -> int:
             demo.create_project()
             cleanup.callback(demo.stop)
             demo.run(*_FLEET, "start", "-d")
+            page = demo.open_bridge()
+            print(f"Web page, for as long as the demo runs: {page}\n", flush=True)
             with signals.interruptible():
                 if on_terminal:
-                    demo.show_console()
+                    demo.show_console(page)
                 else:
                     demo.print_events()
             succeeded = demo.report()
@@ -142,8 +144,14 @@ class _Demo:
             raise FleetError(f"The demo could not go on:\n{printable(finished.stdout).strip()}")
         return finished.stdout
 
-    def show_console(self) -> None:
-        environment = {**os.environ, "FLEET_HOME": self._home.path}
+    def open_bridge(self) -> str:
+        """Return a link that pairs a browser."""
+        self._client.call("bridge.start", listen="127.0.0.1:0")
+        return str(self._client.call("bridge.pair")["link"])
+
+    def show_console(self, page: str) -> None:
+        # Not an argument, where other users of the machine could read the pairing code.
+        environment = {**os.environ, "FLEET_HOME": self._home.path, "FLEET_CONSOLE_PAGE": page}
         with subprocess.Popen([*_FLEET, "attach"], cwd=self.project, env=environment) as console:
             try:
                 if console.wait():

@@ -71,14 +71,16 @@ class Device:
         return _result(self.request("POST", path, body))
 
     @contextmanager
-    def event_stream(self, query="", headers=None):
-        """Yields the connection, and an iterator of its events."""
+    def event_stream(self, path="/api/events", headers=None):
+        """Yields the socket, and an iterator of its events."""
         headers = {"Accept": "text/event-stream", **(headers or {})}
-        with closing(self.send("GET", f"/api/events?{query}", None, headers)) as connection:
+        with closing(self.send("GET", path, None, headers)) as connection:
+            # The connection lets go of it once it sees that it will not be used again.
+            raw_socket = connection.sock
             with connection.getresponse() as response:
                 assert response.status == 200, response.read()
                 lines = (line for line in response if line.startswith(b"data:"))
-                yield connection, (json.loads(line[5:]) for line in lines)
+                yield raw_socket, (json.loads(line[5:]) for line in lines)
 
     def websocket(self, **options):
         options.setdefault("additional_headers", bearing(self.token))
