@@ -134,6 +134,8 @@ class Session:
             self._follower = None
         self._seq = min(self._seq, opened["seq"])
         self._inbox.ask_again(self)
+        if trouble := opened["trouble"]:
+            await self.show(remark(f"{self.worker} waits for you in `fleet inbox`: {trouble}"))
         self._own_messages.add(opened["seq"])
         self.transcript.heard_task = opened["task"]
         return _Turn(opened["task"], opened["seq"])

@@ -35,6 +35,7 @@ from fleet.git.layout import find_repository
 _DISTRUST = ("--setting-sources", "user", "--strict-mcp-config")
 _MODEL = re.compile(r"\w[\w.:/@\[\]-]*", re.ASCII)
 _SECRET_NAME = re.compile("auth|key|token|secret|cookie|pass|credential", re.IGNORECASE)
+_WORD_OR_OPTION = re.compile(r"[A-Z]?[a-z]+|--[a-z-]+")
 # Linux takes 128 KiB in one variable, and macOS 256 KiB in all.
 _ENVIRONMENT_BYTES = 100_000
 
@@ -52,6 +53,7 @@ def for_session(
 ) -> Outfit:
     place = Place("the request", "$")
     clone = read_source(request.source, place.key("source")) if request.source else None
+    clone = clone and replace(clone, identity_from=like.cwd)
     layer = _read_layer(request, place)
     servers = read_servers(request.mcp_config, request.env, place.key("mcpConfig"))
     check_rules(request.allow, place.key("allow"))
@@ -208,9 +210,10 @@ def _routes(
 def secrets_among(named_values: Iterable[tuple[str, str]]) -> Iterator[str]:
     """Masking a plain word or a path, such as NODE_ENV's, would garble every worker's log."""
     for name, value in named_values:
-        is_plain = value.isalpha() or name in MODELS or (value[:1] == "/" and os.path.exists(value))
-        if _SECRET_NAME.search(name) or not is_plain:
+        is_path = value.startswith("/") and os.path.exists(value)
+        is_named_so = _SECRET_NAME.search(name) or value.startswith(("Bearer ", "Basic "))
+        if is_named_so or not (is_path or _WORD_OR_OPTION.fullmatch(value) or name in MODELS):
             # The token in `Bearer TOKEN`, `--token=TOKEN` or `?key=TOKEN` may show up alone.
             parts = [value, *(text for _, text in parse_qsl(value.rpartition("?")[2]))]
-            parts += value.split()[-1:] if _SECRET_NAME.search(name) else []
+            parts += value.split()[-1:] if is_named_so else []
             yield from (part for part in parts if len(part) >= SHORTEST_SECRET)

@@ -13,6 +13,8 @@ class Clone(Struct, frozen=True, kw_only=True):
     ref: str | None = None
     username: str | None = None
     """Set if it is fetched with a token, and then no other credential may be used."""
+    identity_from: str | None = None
+    """A folder whose git identity signs the commits, if the user has no global one."""
 
 
 class OneOff(Struct, frozen=True, kw_only=True):

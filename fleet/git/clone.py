@@ -12,7 +12,7 @@ from fleet.core.one_off_settings import SOURCE_TOKEN, Clone
 from fleet.git import prepare as preparing
 from fleet.git import remove as removing
 from fleet.git.command import Git, open_repository
-from fleet.git.layout import HEADS, Repository, repository_at
+from fleet.git.layout import HEADS, Repository, find_repository, repository_at
 from fleet.git.notes import delete_folder
 from fleet.git.problem import Problem
 from fleet.git.worktree import registered
@@ -96,9 +96,17 @@ def _clone(clone: Clone, folder: str) -> None:
         git("config", _BASE_SETTING, base)
         # A relative hooksPath in the user's own config would name the repository's scripts.
         git("config", "core.hooksPath", os.path.join(folder, ".git", "hooks"))
+        _borrow_identity(git, clone.identity_from)
         os.rename(partial, folder)
     finally:
         delete_folder(partial)
+
+
+def _borrow_identity(git: Git, folder: str | None) -> None:
+    if repository := find_repository(folder) if folder else None:
+        for key in ("user.name", "user.email"):
+            if not git.setting(key) and (value := Git(repository).setting(key)):
+                git("config", "--", key, value)
 
 
 def _starting_point(git: Git, clone: Clone) -> tuple[str, str]:

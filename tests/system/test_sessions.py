@@ -42,8 +42,6 @@ class SessionTestCase(FleetTestCase):
         super().setUp()
         fleet = self.fleet
         self.project = Repository(fleet.project, fleet.environment)
-        self.project.git("config", "--global", "user.name", "Test")
-        self.project.git("config", "--global", "user.email", "test@example.com")
         # The user's own credential would open the server, and must never be offered to it.
         helper = f"!f() {{ echo username=user; echo password={TOKEN[:4]}'{TOKEN[4:]}'; }}; f"
         self.project.git("config", "--global", "credential.helper", helper)

@@ -12,6 +12,7 @@ from fleet.config.loader import load_project
 from fleet.config.one_offs import Outfit, for_conversation, for_session
 from fleet.core import requests
 from fleet.core.errors import FleetError, UsageError
+from fleet.core.lifecycle import State
 from fleet.core.limits import check_text
 from fleet.core.one_offs import (
     CONVERSATION_PREFIX,
@@ -105,6 +106,7 @@ def open_conversation(scope: Scope, request: OpenConversation) -> Json:
         "cwd": settings.cwd,
         "permissions": settings.permissions,
         "task": sent.get("task") or (at_hand and at_hand.id),
+        "trouble": worker.record.note if worker and worker.record.state is State.ERROR else None,
         "seq": engine.store.events.newest(),
     }
 
