@@ -47,12 +47,22 @@ export function Transcript({ events, isBrief, onEarlier }) {
   useLayoutEffect(() => {
     if (follows.current) box.current.scrollTop = box.current.scrollHeight;
   }, [events.at(-1)]);
+  // Earlier events arrive above the line that was first, which stays where it is.
+  const anchor = useRef();
+  useLayoutEffect(() => {
+    if (anchor.current?.isConnected) box.current.scrollTop = anchor.current.offsetTop - NEAR_THE_END_PX;
+    anchor.current = null;
+  }, [events[0]?.seq]);
+  function showEarlier() {
+    anchor.current = box.current.querySelector(".event");
+    onEarlier();
+  }
   const onScroll = ({ target }) => {
     follows.current = target.scrollHeight - target.scrollTop - target.clientHeight < NEAR_THE_END_PX;
   };
   return html`<div class="transcript ${isBrief ? "brief" : ""}" ref=${box} onScroll=${onScroll}
     role="log" aria-live=${isBrief ? "off" : "polite"} aria-label="Events" tabindex="0">
-    ${onEarlier && html`<button class="more" onClick=${onEarlier}>Show earlier</button>`}
+    ${onEarlier && html`<button class="more" onClick=${showEarlier}>Show earlier</button>`}
     ${events.length === 0 && html`<${Empty}>Nothing has happened yet.<//>`}
     ${events.map((event) => html`<${Line} key=${event.seq} event=${event} isBrief=${isBrief} />`)}
   </div>`;

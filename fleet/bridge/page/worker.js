@@ -4,7 +4,7 @@ import { Desktop } from "./desktop.js";
 import { Form, useDraft } from "./forms.js";
 import { changesTasks, link, useStatus, useWatch } from "./mirror.js";
 import { Age, Card, Empty, Facts, Heading, Pending, Problem } from "./parts.js";
-import { html, useState } from "./preact.js";
+import { html, useRef } from "./preact.js";
 import { OldestRequest } from "./request.js";
 import { to, toTask, toWorker } from "./route.js";
 import { Text } from "./text.js";
@@ -30,8 +30,8 @@ function Worker({ name, status }) {
   const linkTo = (other) => other && html`<a href=${toWorker(other)}><${Text} of=${other} /></a>`;
   const facts = {
     Task: worker.currentTaskId && html`<a class="clamp" href=${toTask(worker.currentTaskId)}><${Text} of=${worker.currentTask} /></a>`,
-    Note: worker.note,
-    For: worker.since && html`<${Age} since=${worker.since} />`,
+    Note: standing(worker) !== "waiting" && worker.note,
+    "In this state": worker.since && html`<${Age} since=${worker.since} />`,
     Resumes: worker.resumesAt && moment(worker.resumesAt),
     Progress: `${number(worker.taskIndex)} of ${number(worker.totalTasks)}`,
     Spent: money(worker.costUsd),
@@ -73,15 +73,20 @@ function Pool({ name, status }) {
 }
 
 function Conversation({ name }) {
-  const [limit, setLimit] = useState(FIRST_EVENTS);
-  const { data, error } = useWatch(() => link.ask("events.list", { worker: name, limit }), () => false, [limit]);
+  const limit = useRef(FIRST_EVENTS);
+  const ask = () => link.ask("events.list", { worker: name, limit: limit.current });
+  const { data, error, reload } = useWatch(ask, () => false, []);
   const events = useFeed(data, (event) => event.worker === name);
-  const hasEarlier = data?.length === limit && limit < MOST_EVENTS;
+  const hasEarlier = data?.length === limit.current && limit.current < MOST_EVENTS;
+  function deepen() {
+    limit.current *= 4;
+    reload();
+  }
   const draft = useDraft(`message to ${name}`);
   const send = () => change("send", { worker: name, text: draft.value }).then(draft.clear);
   return html`<${Card} title="Transcript">
     <${Problem} error=${error} />
-    <${Transcript} events=${events} onEarlier=${hasEarlier && (() => setLimit(limit * 4))} />
+    <${Transcript} events=${events} onEarlier=${hasEarlier && deepen} />
     <${Form} kind="composer" does=${send}>
       <textarea rows="1" required data-key="/" aria-label="Message" placeholder=${`Message ${name}`} ...${draft.field} />
       <button type="submit" class="primary">Send</button>

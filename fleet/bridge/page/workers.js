@@ -68,13 +68,16 @@ export function PauseButton({ workers, name }) {
 
 export function WorkerRows({ workers, subject }) {
   const [page, pager] = usePage(workers, PAGE, subject);
+  const inbox = useInbox();
   if (!page.length) return html`<${Empty}>No worker matches.<//>`;
+  const remark = (worker) =>
+    (standing(worker) === "waiting" && inbox?.find((entry) => entry.id === worker.request)?.summary) || worker.note;
   const row = ([name, worker]) => html`<a class="row worker" key=${name} href=${toWorker(name)}>
     <strong class="line"><${Text} of=${name} /></strong>
     <${Badge} word=${standing(worker)} />
     <span class="what">
       <span class="line ${worker.currentTask ? "" : "faint"}"><${Text} of=${worker.currentTask ?? worker.note ?? "No task"} /></span>
-      ${worker.currentTask && worker.note && html`<small class="line faint"><${Text} of=${worker.note} /></small>`}
+      ${worker.currentTask && worker.note && html`<small class="line faint"><${Text} of=${remark(worker)} /></small>`}
     </span>
     <span class="figures">
       <span title="Tasks begun, of all">${number(worker.taskIndex)}/${number(worker.totalTasks)}</span>
