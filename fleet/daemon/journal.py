@@ -74,10 +74,15 @@ class Journal:
         self.store.events.append(self.now(), kind, project_id, worker, task_id, summary)
 
     def hide(self, secrets: Iterable[str]) -> None:
-        self._secrets.update(secrets)
-        longest_first = sorted(self._secrets, key=len, reverse=True)
-        if longest_first:
-            self._secret_pattern = re.compile("|".join(map(re.escape, longest_first)))
+        self._mask(self._secrets.union(secrets))
+
+    def stop_hiding(self, secrets: Iterable[str]) -> None:
+        self._mask(self._secrets.difference(secrets))
+
+    def _mask(self, secrets: set[str]) -> None:
+        if secrets != self._secrets:
+            pattern = "|".join(map(re.escape, sorted(secrets, key=len, reverse=True)))
+            self._secrets, self._secret_pattern = secrets, re.compile(pattern) if secrets else None
 
     def storable(self, text: str, limit: int) -> str:
         """Shorten `text`, mask the keys in it, and mend what SQLite would refuse."""

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import psutil
 from msgspec.structs import replace
 
+from fleet.claude.environment import secret_values
 from fleet.config.one_offs import Outfit, secrets_among
 from fleet.core.one_off_settings import OneOffSecrets
 from fleet.core.records import Duty, Project, Task
@@ -156,6 +157,15 @@ class OneOffs:
                 one_offs={name: s for name, s in known.one_offs.items() if name != settings.name},
             )
             projects.provide(worker.project, rest)
+            self._engine.journal.after_commit(lambda: self._stop_masking(secret_values(known)))
+
+    def _stop_masking(self, secrets: set[str]) -> None:
+        """Or masking would get slower with each session that there has ever been."""
+        for environment in self._engine.projects.environments.values():
+            secrets.difference_update(
+                secret_values(environment), *(t.secrets for t in environment.notify.values())
+            )
+        self._engine.journal.stop_hiding(secrets)
 
 
 def _notice_about(worker: "Worker") -> str:

@@ -57,8 +57,9 @@ def status(scope: Scope, request: requests.Status) -> Json:
 
 
 def _has_loose_ends(scope: Scope, removed: Worker, queued: int) -> bool:
-    pool_took_over = scope.engine.queues.members(removed.project.id, removed.record.name)
-    return bool(removed.assignment or removed.failed_task or (queued and not pool_took_over))
+    queue = removed.project.id, removed.record.name
+    is_stranded = queued and not scope.engine.queues.members(*queue)
+    return bool(removed.assignment or removed.failed_task or is_stranded)
 
 
 @handler
