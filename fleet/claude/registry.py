@@ -17,7 +17,10 @@ def replace_file(path: str | Path, content: bytes) -> None:
     """In one step, as another process may be reading it, or writing it too."""
     draft = Path(f"{path}.{os.getpid()}")
     draft.touch(mode=0o600)
-    draft.write_bytes(content)
+    with draft.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
     draft.replace(path)
 
 

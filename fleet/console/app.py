@@ -1,5 +1,6 @@
 """Runs the console on this terminal."""
 
+import os
 import socket
 import sys
 from functools import partial
@@ -51,6 +52,7 @@ def run_console(home: Home, cwd: str | None) -> None:
         events.alarm(0, partial(take_over, worker))
 
     console = Console(mirror, _leave, take_over_next)
+    console.page = os.environ.get("FLEET_CONSOLE_PAGE")
     frame = Frame(console)
     screen = urwid.display.raw.Screen(bracketed_paste_mode=True)
     loop = urwid.MainLoop(

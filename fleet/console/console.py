@@ -49,6 +49,8 @@ class Console:
         self.views: list[View] = [Overview(self)]
         self.draft: Draft | None = None
         self.confirmation: _Confirmation | None = None
+        self.page: str | None = None
+        """A link to the web page, which the overview then offers."""
         self._after_draft: OnDone = _ignore
         self._history = History()
         self._notice: tuple[str, str] | None = None
@@ -68,9 +70,13 @@ class Console:
             # An error stays until the next key, in case the user was looking away.
             if is_recent or self._notice[0] == "bad":
                 return self._notice
-        if self.draft is None and len(self.views) == 1 and _all_is_done(self.mirror):
-            return "good", "All done: no task is left. Press q to leave."
-        return None
+        if self.draft is not None or len(self.views) > 1:
+            return None
+        if not _all_is_done(self.mirror):
+            return ("plain", f"Web page: {self.page}") if self.page else None
+        if self.page:
+            return "good", f"All done. Press q, or open {self.page}"
+        return "good", "All done: no task is left. Press q to leave."
 
     def bindings(self) -> list[Binding]:
         """The keys that do something now. Of two for one key, the first counts."""

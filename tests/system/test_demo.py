@@ -71,14 +71,15 @@ class DemoTests(SynchronousTestCase):
             self.assertIn(text, output)
         self.assertRegex(output, r"(?s)500 != 1500.*Edit.*Task 1 passed its check.*Task 1 landed")
         self.assertEqual(len(set(re.findall(r"(?m)^  [0-9a-f]{7,} (.*)", output))), 9)
+        self.assertRegex(output, r"Web page.*: http://127\.0\.0\.1:\d+/#code=\S+")
         self.assertRegex(output, r"Ran 8 tests in \S+: OK")
         self.assertRegex(output, r"Cost: \$0\.(?!00)")
 
     def test_console(self):
         """On a terminal it runs in the console, says when all is done, and reports after `q`."""
         terminal = self.on_terminal()
-        terminal.shows("scripted-demo", "RUNNING")
-        terminal.shows("All done", "Press q")
+        terminal.shows("scripted-demo", "RUNNING", "/#code=")
+        terminal.shows("All done", "Press q", "/#code=")
         terminal.press("q")
         terminal.shows("8 of 8 tasks landed", "exit status 0")
         self.assert_nothing_left()
