@@ -1,6 +1,7 @@
 """`fleet join` and `fleet nodes`, and what `fleet start --cluster` shares with them."""
 
 import os
+import time
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -25,7 +26,7 @@ from fleet.cli.starting import (
     workers_option,
 )
 from fleet.cli.table import print_table
-from fleet.client.connection import Record
+from fleet.client.connection import Client, Record
 from fleet.config.discovery import discover
 from fleet.config.paths import Home
 from fleet.core.errors import FleetError, UsageError
@@ -33,6 +34,7 @@ from fleet.core.errors import FleetError, UsageError
 if TYPE_CHECKING:
     from fleet.core.wire import Access
 
+_WELCOME_SECONDS = 30
 _COLOURS = {"up": "green", "drained": "yellow", "silent": "yellow"}
 
 
@@ -107,6 +109,7 @@ def join(url: str, name: str, config: str | None, workers: int | None, **files: 
         config=config,
         workers=workers,
     )
+    _await_hub(Client(home, started["root"]))
 
     def describe(started: Record) -> None:
         describe_start(started)
@@ -160,6 +163,15 @@ def remove(node: str) -> None:
 def leave() -> None:
     """Take this machine's project out of its cluster."""
     report_summary(project_client().call("cluster.leave"))
+
+
+def _await_hub(client: Client) -> None:
+    deadline = time.monotonic() + _WELCOME_SECONDS
+    while (rows := client.call("node.list"))[1]["state"] != "up":
+        if time.monotonic() > deadline:
+            cause = "The hub does not answer" if rows[0]["state"] == "up" else rows[0]["state"]
+            raise FleetError(f"{cause.rstrip('.')}. The node keeps trying: see `fleet nodes`.")
+        time.sleep(0.05)
 
 
 def _access(home: Home, url: str, files: dict[str, str | None]) -> "Access":

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from fleet import __version__
 from fleet.cluster.address import is_local
-from fleet.cluster.server import Place, connect, explained
+from fleet.cluster.server import Place, connect_once, explained
 from fleet.core.errors import FleetError, UsageError
 from fleet.core.remote import HUB
 from fleet.core.wire import Access, Card
@@ -26,7 +26,7 @@ def find_hub(access: Access, name: str) -> Card:
 
 async def _visit(access: Access, name: str, lease: float) -> Card:
     with explained(access):
-        client = await connect(access, allow_reconnect=False)
+        client = await connect_once(access)
         try:
             await _refuse_open_server(access)
             place = Place(client, access)
@@ -47,7 +47,7 @@ async def _refuse_open_server(access: Access) -> None:
         return
     nobody = replace(access, user=None, password=None, token=None, creds=None, cert=None)
     with suppress(OSError, nats.errors.Error):
-        await (await connect(nobody, allow_reconnect=False)).close()
+        await (await connect_once(nobody)).close()
         raise UsageError(
             f"The server at {access.url} lets anyone in, and so anyone could run commands on "
             "these machines. Add an `authorization` block to its config."

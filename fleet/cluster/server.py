@@ -27,10 +27,15 @@ _PACKETS_KEPT_SECONDS = 7 * 24 * 3600
 _NO_JETSTREAM = (js_errors.ServiceUnavailableError, nats.errors.NoRespondersError)
 
 
-async def connect(access: Access, **options: Any) -> Client:
-    async def ignore(error: Exception) -> None:
-        """The library would log it, and each caller learns of it in its own way."""
+async def connect_once(access: Access) -> Client:
+    async def give_up(error: Exception) -> None:
+        # Left to itself, the library would try for two minutes and then forget the cause.
+        raise error
 
+    return await connect(access, error_cb=give_up, allow_reconnect=False)
+
+
+async def connect(access: Access, **options: Any) -> Client:
     context = None
     if access.url.startswith("tls:"):
         context = ssl.create_default_context(cafile=access.ca)
@@ -45,7 +50,7 @@ async def connect(access: Access, **options: Any) -> Client:
         token=access.token,
         user_credentials=access.creds,
         connect_timeout=SECONDS,
-        **{"error_cb": ignore, **options},
+        **options,
     )
 
 

@@ -18,6 +18,10 @@ class Order(Dispatch, frozen=True):
     attempt: int
 
 
+class Welcome(Dispatch, frozen=True):
+    """The hub has taken on a new node's workers."""
+
+
 class Assign(Dispatch, frozen=True, kw_only=True):
     worker: str
     errand: Errand
@@ -92,6 +96,6 @@ class Left(News, frozen=True):
 
 
 AnyDispatch = (
-    Assign | Recall | Tell | Decide | Allow
+    Welcome | Assign | Recall | Tell | Decide | Allow
     | Roster | Logged | Stands | Asking | Notice | Charged | Left
 )  # fmt: skip

@@ -8,10 +8,12 @@ import tempfile
 import time
 from itertools import product
 
+from tests.chaos import hosts
 from tests.chaos.driver import run_chaos
-from tests.chaos.scenarios import SCENARIOS
+from tests.chaos.scenarios import SCENARIOS as ON_ONE_MACHINE
 from tests.chaos.witnesses import WITNESSES
 
+SCENARIOS = {**ON_ONE_MACHINE, "hosts": hosts}
 _LISTED_BREACHES = 10
 
 
@@ -54,15 +56,11 @@ def run(scenario, claude, options):
         if done % 100 == 0:
             print(f"  {done} kills after {time.monotonic() - began:.0f} s", flush=True)
 
-    report = run_chaos(
-        root,
-        WITNESSES[claude],
-        SCENARIOS[scenario],
-        tasks=tasks,
-        kills=kills,
-        seed=options.seed,
-        progress=progress,
-    )
+    plan = {"tasks": tasks, "kills": kills, "seed": options.seed, "progress": progress}
+    if scenario == "hosts":
+        report = hosts.run_on_hosts(root, **plan)
+    else:
+        report = run_chaos(root, WITNESSES[claude], SCENARIOS[scenario], **plan)
     for name, count in {**report.counts, "seconds": round(time.monotonic() - began)}.items():
         print(f"  {name:<38}{count:>8,}")
     for check, found in report.findings.items():

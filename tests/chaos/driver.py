@@ -60,7 +60,7 @@ def run_chaos(root, witness_type, scenario, *, tasks, kills, seed, progress=lamb
                 fleet.wait()
             except (AssertionError, FleetError) as error:
                 user.mishaps.append(str(error))
-        evidence = _gather(witness, jobs, user, killer)
+        evidence = gather(witness, jobs, user, killer.kills)
         counts = _count(evidence) | scenario.counts(evidence) | user.counts
         return Report(counts, judge(evidence, scenario.checks(fleet)))
 
@@ -83,7 +83,7 @@ def _until_done(fleet, count):
         time.sleep(0.04)
 
 
-def _gather(witness, jobs, user, killer):
+def gather(witness, jobs, user, kills):
     fleet = witness.fleet
     fleet.start()
     tasks = list(_pages(fleet, "task.list", "id"))
@@ -93,7 +93,7 @@ def _gather(witness, jobs, user, killer):
     return Evidence(
         jobs=jobs,
         acknowledged={number: ids for number, ids in user.acknowledged.items() if ids},
-        kills=killer.kills,
+        kills=kills,
         mishaps=user.mishaps,
         leftovers=_leftovers(fleet),
         turns=witness.turns(),

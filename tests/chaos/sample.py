@@ -10,7 +10,7 @@ CHECK = "sh check"
 USERS_FILES = {"edited": "my edit\n", "staged": "my staged file\n", "untracked": "my notes\n"}
 USERS_STATUS = {" M edited", "A  staged", "?? untracked"}
 
-_OWN_NUMBER = "branch=$(git branch --show-current); own=${branch##*-}\n"
+_OWN_NUMBER = "branch=$(git branch --show-current); own=${branch#*-job-}; own=${own%%-*}\n"
 # A prompt quotes the text of its prerequisites, whose work must not be done again. A turn that
 # was cut off is played again from the start.
 _WORK = f"""{_OWN_NUMBER}[ "$1" = "$own" ] || exit 0
@@ -46,6 +46,10 @@ FILES = {
 def create(repository):
     """Commit the files, and leave the user's edits in the checkout."""
     repository.create(FILES)
+    add_users_edits(repository)
+
+
+def add_users_edits(repository):
     for name, content in USERS_FILES.items():
         (repository.path / name).write_text(content)
     repository.git("add", "staged")

@@ -5,6 +5,7 @@ import tempfile
 from twisted.trial.unittest import SynchronousTestCase
 
 from tests.chaos.driver import run_chaos
+from tests.chaos.hosts import FAULTS, run_on_hosts
 from tests.chaos.scenarios import backlog, queues
 from tests.chaos.witnesses import RealClaude, Standin
 
@@ -37,3 +38,10 @@ class ChaosTests(SynchronousTestCase):
         self.assertGreater(counts["jobs killed"], 0)
         self.assertGreater(counts["tasks landed"], 0)
         self.assertGreater(counts["tasks in the inbox"], 0)
+
+    def test_hosts(self):
+        """Across hosts, through each kind of fault, each task is done once and lands once."""
+        with tempfile.TemporaryDirectory(prefix="fleet-chaos-") as root:
+            report = run_on_hosts(root, tasks=14, kills=len(FAULTS), seed=1)
+        self.assertEqual(report.breaches, {})
+        self.assertEqual(report.counts["  of them on nodes"], 14)

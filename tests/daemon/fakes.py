@@ -103,6 +103,12 @@ class FakeClaude(FakeChild):
             modelUsage={"m": {"costUSD": self._cost}},
         )
 
+    def check_in(self, cost):
+        """Between two steps of a metered turn, having spent `cost` more."""
+        self._cost += cost
+        request = {"subtype": "hook_callback", "callback_id": "checkpoint", "input": {}}
+        self.say(type="control_request", request_id=f"hook-{next(_numbers)}", request=request)
+
     def fail(self, status):
         self._end_turn(is_error=True, api_error_status=status, result=f"API Error: {status}")
 
@@ -128,6 +134,8 @@ class FakeClaude(FakeChild):
             response = {"request_id": line["request_id"], "response": {}}
             if line["request"]["subtype"] == "initialize":
                 response["response"] = {"current_permission_mode": "auto"}
+            elif line["request"]["subtype"] == "get_usage" and self._cost:
+                response["response"] = {"session": {"model_usage": {"m": {"costUSD": self._cost}}}}
             self.say(type="control_response", response=response)
             if line["request"]["subtype"] == "interrupt" and self.turn:
                 self._end_turn(is_error=True, terminal_reason="aborted_tools")
@@ -307,9 +315,12 @@ class Rig:
             due = min([end, *(call.getTime() for call in self.clock.getDelayedCalls())])
             self.clock.advance(due - self.clock.seconds())
 
-    def start(self, *instances, again=False, **top_level):
+    def configure(self, *instances, **top_level):
         config = json.dumps({"instances": instances, **top_level})
         (self.project / "fleet.config.json").write_text(config)
+
+    def start(self, *instances, again=False, **top_level):
+        self.configure(*instances, **top_level)
         return self.call("project.start", shell=self.shell, again=again)
 
     def request(self, command, **fields):

@@ -31,13 +31,24 @@ class HostedModel(Model):
             return super()._control(route, argument)
 
 
+def start_cluster(test, **options):
+    """A cluster that ends with `test`, and in which no daemon may log a traceback."""
+    root = tempfile.mkdtemp(prefix="fleet-test-")
+    test.addCleanup(shutil.rmtree, root, ignore_errors=True)
+    cluster = Cluster(root, **options)
+    test.addCleanup(cluster.close)
+    test.addCleanup(
+        lambda: test.assertNotIn("Traceback", "".join(one.log() for one in cluster.machines))
+    )
+    return cluster
+
+
 class Cluster:
-    def __init__(self, *, hosts=False, real_claude=False, lease=4):
+    def __init__(self, root, *, hosts=False, real_claude=False, lease=4):
         self._real_claude, self._lease = real_claude, lease
         self.nodes = {}
         with ExitStack() as self._cleanups:
-            self.root = Path(os.path.realpath(tempfile.mkdtemp(prefix="fleet-cluster-")))
-            self._cleanups.callback(shutil.rmtree, self.root, ignore_errors=True)
+            self.root = Path(root).resolve()
             self.network = Network() if hosts else None
             if hosts:
                 self._cleanups.callback(self.network.close)
@@ -68,7 +79,9 @@ class Cluster:
         else:
             machine = standin_fleet(self.root / name)
         machine.host, machine.run = host, _on(host, machine.run)
-        (machine.user_home / ".gitconfig").write_text("[user]\nname = Test\nemail = t@example.com\n")
+        (machine.user_home / ".gitconfig").write_text(
+            "[user]\nname = Test\nemail = t@example.com\n"
+        )
         self._cleanups.callback(machine.close)
         return machine
 
@@ -87,12 +100,10 @@ class Cluster:
             env=self.secret,
         )
 
-    def join(self, name, *instances, wait=True, **top_level):
+    def join(self, name, *instances, **top_level):
         node = self.nodes[name] = self.add_machine(name)
         node.configure(*instances, **top_level)
         node.run("join", self.nats.url, "--name", name, *self.options, env=self.secret)
-        if wait:
-            self.until_node(name, "up")
         return node
 
     @property

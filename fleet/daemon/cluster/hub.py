@@ -68,6 +68,7 @@ class Hub(Side):
         peer = self.meet(packet.name, packet.sender)
         self._journal.emit("node.joined", f"{peer.name} has joined", self.project)
         self._note_presence(peer, 0)
+        self.post(peer, dispatches.Welcome())
         return peer
 
     def _presence_changed(self, peer: Peer) -> None:

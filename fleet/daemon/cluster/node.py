@@ -148,6 +148,8 @@ class Node(Side):
             self._show_problem(None)
 
     def _act_on(self, peer: Peer, dispatch: dispatches.AnyDispatch) -> None:
+        if isinstance(dispatch, dispatches.Welcome):
+            self._note_presence(peer, 0)
         if not isinstance(dispatch, dispatches.Assign | dispatches.Order):
             return
         worker = self._engine.worker_named(self.project.id, dispatch.worker)

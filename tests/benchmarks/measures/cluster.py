@@ -1,0 +1,88 @@
+"""A hub and twenty nodes on loopback: the cost of a dispatch, and throughput by worker count."""
+
+import tempfile
+import time
+from collections import defaultdict
+from contextlib import closing
+
+import psutil
+
+from tests.benchmarks.harness import Row, cpu_seconds, duration, finish, interleaved, not_measured
+from tests.support.cluster import Cluster
+from tests.support.fleet import read_journal
+from tests.support.network import SkipTest, program
+
+NODES, WORKERS_EACH = 20, 50
+TASK_SECONDS, TASKS_EACH = 5, 3
+
+
+def measure(repeats):
+    try:
+        program("nats-server")
+    except SkipTest as missing:
+        yield not_measured("Several machines", str(missing))
+        return
+    with (
+        tempfile.TemporaryDirectory(prefix="fleet-bench-", ignore_cleanup_errors=True) as root,
+        closing(Cluster(root, lease=120)) as cluster,
+    ):
+        cluster.start_hub({"name": "pool", "count": 1}, {"name": "local"})
+        cluster.hub.call("pause", worker="pool")
+        add_nodes(cluster, 1)
+        yield dispatch(cluster, 10 * repeats)
+        for count in (1, 5, NODES):
+            add_nodes(cluster, count)
+            yield throughput(cluster)
+
+
+def add_nodes(cluster, count):
+    pool = {"name": "pool", "count": WORKERS_EACH, "idleSeconds": 3600}
+    while len(cluster.nodes) < count:
+        name = f"n{len(cluster.nodes)}"
+        cluster.join(name, pool, maxRunning=WORKERS_EACH)
+        for number in range(1, WORKERS_EACH + 1):
+            cluster.hub.add(f"{name}/pool-{number}", "Start claude")
+        finish(cluster.hub)
+
+
+def dispatch(cluster, repeats):
+    def trial(machine, worker):
+        added = time.time()
+        cluster.hub.add(worker, "Begin")
+        finish(cluster.hub)
+        return read_journal(machine)[-2]["time"] - added
+
+    trials = {
+        "local": lambda: trial(cluster.hub, "local"),
+        "remote": lambda: trial(cluster.nodes["n0"], "n0/pool-1"),
+    }
+    local, remote = interleaved(trials, repeats).values()
+    beside = f"{duration(remote - local)} more than on the hub ({duration(local)})"
+    title = "From task add to claude, on a node"
+    return Row(title, duration(remote), beside, "at most 10 ms more", remote - local <= 0.01)
+
+
+def throughput(cluster):
+    """Each worker's pace is taken between the starts of its first and its last task."""
+    hub, workers = cluster.hub, len(cluster.nodes) * WORKERS_EACH
+    daemon, began = psutil.Process(hub.daemon_pid()), time.time()
+    used = cpu_seconds(daemon)
+    psutil.cpu_percent()
+    tasks = [{"text": f"[sleep {TASK_SECONDS}]"}] * (workers * TASKS_EACH)
+    hub.call("task.add", worker="pool", tasks=tasks)
+    finish(hub)
+    busy, hub_seconds = psutil.cpu_percent(), (cpu_seconds(daemon) - used) / len(tasks)
+    starts = defaultdict(list)
+    for node in cluster.nodes.values():
+        for entry in read_journal(node):
+            if entry["event"] == "begin" and entry["time"] > began:
+                starts[entry["pid"]].append(entry["time"])
+    rate = sum((len(times) - 1) / (times[-1] - times[0]) for times in starts.values() if times[1:])
+    share = rate / (workers / TASK_SECONDS)
+    return Row(
+        f"{TASK_SECONDS} s tasks on {workers:,} workers of nodes",
+        f"{rate:.1f} tasks/s",
+        f"{share:.2f}x linear; CPU {busy:.0f}%, the hub {duration(hub_seconds)} a task",
+        "at least 0.9x",
+        share >= 0.9,
+    )
