@@ -95,12 +95,13 @@ class TaskQueries:
         )
         return self._mapper.get(Task, id)
 
-    def just_ahead_of(self, task: Task) -> Task | None:
-        """The queued task of the same priority that comes right before `task`."""
-        return self._first(
-            f"{_QUEUED} AND priority = ? AND coalesce(position, id) < ? "
-            "ORDER BY coalesce(position, id) DESC",
-            *(task.project_id, task.queue, task.priority, task.place_in_queue),
+    def close_ahead_of(self, task: Task) -> list[Task]:
+        """The queued tasks of its priority that are less than one place ahead of `task`."""
+        return self._select(
+            f"{_QUEUED} AND priority = ? AND coalesce(position, id) > ? "
+            f"AND coalesce(position, id) < ? {_IN_ORDER}",
+            *(task.project_id, task.queue, task.priority),
+            *(task.place_in_queue - 1, task.place_in_queue),
         )
 
     def last_queued(self, project_id: int, queue: str) -> Task | None:

@@ -1,4 +1,4 @@
-"""Adding many tasks at once, and reading them a page at a time."""
+"""Adding many tasks at once, reordering them, and reading them a page at a time."""
 
 from tests.daemon.fakes import RigTestCase
 
@@ -31,3 +31,16 @@ class ListTests(RigTestCase):
         self.assertEqual(self.ids(name="c"), [3])
         self.assertEqual(self.ids(state="failed"), [1])
         self.assertEqual(self.ids(state="failed", since=1), [])
+
+    def test_crowded_place(self):
+        """However often tasks are put in one place, the queue is in the order that was asked."""
+        self.rig.call("pause")
+        order = self.rig.call("task.add", worker="w", tasks=[{"text": "Work"}] * 200)["ids"]
+        target = 5
+        for turn in range(150):
+            moved = order.pop()
+            order.insert(order.index(target), moved)
+            self.rig.call("task.reorder", task=moved, before=target)
+            # First ever closer to one task, and then to the one ahead of it.
+            target = moved if turn > 70 else target
+        self.assertEqual([task["id"] for task in self.rig.call("task.queue", worker="w")], order)

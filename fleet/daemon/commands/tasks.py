@@ -148,15 +148,14 @@ def reorder(scope: Scope, request: requests.ReorderTask) -> Json:
 
 
 def _just_before(scope: Scope, task: Task) -> float:
-    queries = scope.engine.store.tasks
-    ahead = queries.just_ahead_of(task)
-    gap = task.place_in_queue - ahead.place_in_queue if ahead else 1
-    if gap > _NARROWEST_GAP:
-        return task.place_in_queue - gap / 2
-    queued = queries.queued(task.project_id, task.queue, -1)
-    for other, id in zip(queued, sorted(other.id for other in queued), strict=True):
-        other.position = id
-    return task.place_in_queue - 0.5
+    """Tasks that were put there earlier are spread out if need be. No other is touched."""
+    place, crowd = task.place_in_queue, scope.engine.store.tasks.close_ahead_of(task)
+    gap = place - crowd[-1].place_in_queue if crowd else 1
+    if gap < _NARROWEST_GAP:
+        gap = 1 / (len(crowd) + 1)
+        for steps, other in enumerate(reversed(crowd), 1):
+            other.position = place - steps * gap
+    return place - gap / 2
 
 
 def _page(scope: Scope, tasks: Sequence[Task]) -> list[Json]:
