@@ -13,8 +13,10 @@ from fleet.client.locks import daemon_exists, turn_to_start
 from fleet.config.paths import Home
 from fleet.core.errors import FleetError, NoDaemon
 
+# By default, the collector takes a tenth of the start, and keeps interrupting a busy daemon.
+_PROGRAM = "import gc; gc.set_threshold(10_000); from twisted.scripts.twistd import run; run()"
 # -P keeps the current folder off the import path. `-m twisted.scripts.twistd` does nothing.
-TWISTD = (sys.executable, "-P", "-c", "from twisted.scripts.twistd import run; run()")
+TWISTD = (sys.executable, "-P", "-c", _PROGRAM)
 PATIENCE_SECONDS = 60.0
 _LOG_TAIL_BYTES = 2000
 
