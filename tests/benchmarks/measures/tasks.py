@@ -13,9 +13,11 @@ from functools import partial
 from itertools import pairwise
 from statistics import median
 from typing import NamedTuple
+from uuid import uuid4
 
 import psutil
 
+from fleet.claude import control
 from fleet.demo.script import Say
 from tests.benchmarks.harness import (
     Row,
@@ -48,6 +50,7 @@ def measure(repeats):
             "keep": partial(bench.through_fleet, "keep", 5),
             "stream": partial(bench.observe, bench.feed_one_stream, 5),
             "fresh": partial(bench.through_fleet, "fresh", 1),
+            "cleared": partial(bench.observe, partial(bench.feed_one_stream, clearing=True), 1),
             "each": partial(bench.observe, bench.run_one_process_each, 1),
         }
         if not (missing := missing_programs()):
@@ -57,6 +60,9 @@ def measure(repeats):
     keep, stream, fresh = timings["keep"], timings["stream"], timings["fresh"]
     floor, rivals = "one bare stream", {"each": "`claude -p` each", "pueue": "pueue"}
     yield at_most_times(f"{TASKS} tasks x 5 tool calls", keep.total, stream.total, floor, 1.15)
+    cleared = timings["cleared"].total
+    beside = f"{fresh.total / cleared:.2f}x {floor} that is cleared ({duration(cleared)})"
+    yield Row(f"{TASKS} tasks x 1 tool call", duration(fresh.total), beside)
     for title, field, factor in (
         (f"{TASKS} tasks x 1 tool call", "total", 3),
         ("Gap between tasks, fresh context", "gap", 4),
@@ -106,13 +112,14 @@ class Bench:
         self._fleet.run("stop", "--forget")
         return timing
 
-    def feed_one_stream(self):
+    def feed_one_stream(self, clearing=False):
         claude = subprocess.Popen(
             self._command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, **self.options
         )
-        for text in TEXTS:
-            message = {"role": "user", "content": text}
-            line = {"type": "user", "client_composed": True, "message": message}
+        lines = [control.message(str(uuid4()), text) for text in TEXTS]
+        for position in range(TASKS - 1, 0, -1) if clearing else ():
+            lines.insert(position, control.clear(str(uuid4())))
+        for line in lines:
             print(json.dumps(line), file=claude.stdin, flush=True)
             next(line for line in claude.stdout if json.loads(line)["type"] == "result")
         # Fleet's claude is not timed as it exits, so this one is not either.
