@@ -12,7 +12,7 @@ from fleet.daemon.exchange import Encoded, encode
 # A reader that has stopped reading holds one page at most.
 PAGE_BYTES = 512 * 1024
 _LATER_PAGE_EVENTS = 1000
-_KEPT_PAGES = 32
+_KEPT_PAGES = 8
 _INBOX_KINDS = ("request.", "project.")
 
 

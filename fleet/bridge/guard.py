@@ -33,9 +33,11 @@ class Guard:
         self._names = {*LOOPBACK_NAMES, *names, *map(host_of, self._public)}
 
     def admit(self, request: Any) -> None:
-        add_headers(request, [])
-        origins = self._origins_of(request)
-        add_headers(request, origins)
+        origins: list[str] = []
+        try:
+            origins = self._origins_of(request)
+        finally:
+            _add_headers(request, origins)
         claimed = header(request, "Origin")
         if claimed is not None and claimed.lower() not in origins:
             raise Denied(f"Pages from {one_line(claimed, 100)} may not use this bridge. {_ADVICE}")
@@ -55,7 +57,7 @@ class Guard:
         return [*dict.fromkeys([origin(self._scheme, host, port), *self._public])]
 
 
-def add_headers(request: Any, origins: list[str]) -> None:
+def _add_headers(request: Any, origins: list[str]) -> None:
     # Not every browser counts its own WebSocket as 'self'. A policy cannot name an IPv6 address.
     sockets = "".join(f" ws{url.removeprefix('http')}" for url in origins if "[" not in url)
     request.setHeader("Content-Security-Policy", _POLICY.format(sockets=sockets))

@@ -40,14 +40,14 @@ class _Request(server.Request):
             self.channel.site.guard.admit(self)
             self._check_size(length or 0)
         except FleetError as error:
-            self.channel.refuse(self, error)
+            self.channel.refuse(error)
 
     def handleContentChunk(self, data: bytes) -> None:
         assert self.content
         try:
             self._check_size(self.content.tell() + len(data))
         except FleetError as error:
-            self.channel.refuse(self, error)
+            self.channel.refuse(error)
         else:
             self.content.write(data)
 
@@ -56,7 +56,7 @@ class _Request(server.Request):
             unquote_to_bytes(self.path).decode()
             self.uri.decode()
         except UnicodeDecodeError:
-            self.channel.refuse(self, UsageError("The URL is not valid UTF-8."))
+            self.channel.refuse(UsageError("The URL is not valid UTF-8."))
         else:
             self.site = self.channel.site
             self.prepath, self.postpath = [], unquote_to_bytes(self.path[1:]).split(b"/")
@@ -78,10 +78,11 @@ class _Channel(http.HTTPChannel):
     _is_deaf = False
     _is_backed_up = False
 
-    def refuse(self, request: _Request, error: FleetError) -> None:
+    def refuse(self, error: FleetError) -> None:
         """Answer at once, whatever of the request is still to come, and take no more."""
         if not self._is_deaf:
             self._is_deaf = True
+            request: Any = self.requests[-1] if self.requests else _Request(self)
             body = error_body(request, error)
             request.setHeader("Connection", "close")
             code = b"%d" % request.code
@@ -112,6 +113,21 @@ class _Channel(http.HTTPChannel):
     def allContentReceived(self) -> None:
         if not self._is_deaf:
             super().allContentReceived()
+
+    def headerReceived(self, line: bytes) -> bool:
+        try:
+            return bool(super().headerReceived(line))
+        except ValueError:
+            # A Content-Length with more digits than Python will read.
+            self._respondToBadRequestAndDisconnect()
+            return False
+
+    def lineLengthExceeded(self, line: bytes) -> None:
+        self._respondToBadRequestAndDisconnect()
+
+    def _respondToBadRequestAndDisconnect(self) -> None:
+        limit = self.totalHeadersSize >> 10
+        self.refuse(UsageError(f"That is not valid HTTP, or its headers are over {limit} KiB."))
 
     def _send100Continue(self) -> None:
         if not self._is_deaf:

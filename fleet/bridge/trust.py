@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import count
 
 import jwt
@@ -96,24 +97,12 @@ class Trust:
 
     def verify(self, access_token: str) -> Grant:
         state = self._file.state
-        try:
-            claims = jwt.decode(
-                access_token,
-                state.signing_key,
-                [_ALGORITHM],
-                audience=_AUDIENCE,
-                # Expiry goes by the daemon's clock.
-                options={"require": ["sub", "exp"], "verify_exp": False},
-            )
-        except (jwt.InvalidTokenError, UnicodeError):
-            raise Unauthorized(
-                "That is not an access token of this bridge. Get one from POST /api/token."
-            ) from None
-        if not any(device.id == claims["sub"] for device in state.devices):
+        grant = _signed_grant(access_token, state.signing_key)
+        if not any(device.id == grant.device_id for device in state.devices):
             raise Revoked(_REVOKED)
-        if claims["exp"] <= self.clock.seconds():
+        if grant.expires_at <= self.clock.seconds():
             raise Expired(_EXPIRED)
-        return Grant(claims["sub"], claims["exp"])
+        return grant
 
     def cut_off(self, device: Device) -> None:
         for lease in list(self.leases):
@@ -175,6 +164,24 @@ class Lease:
     def _cancel_expiry(self) -> None:
         if self._expiry and self._expiry.active():
             self._expiry.cancel()
+
+
+@lru_cache(maxsize=1024)
+def _signed_grant(access_token: str, signing_key: str) -> Grant:
+    """Cached, as this would be a third of each long poll's work. A failure is not cached."""
+    try:
+        claims = jwt.decode(
+            access_token,
+            signing_key,
+            [_ALGORITHM],
+            audience=_AUDIENCE,
+            options={"require": ["sub", "exp"], "verify_exp": False},
+        )
+    except (jwt.InvalidTokenError, UnicodeError):
+        raise Unauthorized(
+            "That is not an access token of this bridge. Get one from POST /api/token."
+        ) from None
+    return Grant(claims["sub"], claims["exp"])
 
 
 def _digest(secret: str) -> str:

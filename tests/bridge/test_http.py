@@ -173,6 +173,17 @@ class GuardTests(BridgeTestCase):
         self.assert_refused(self.request("POST", "/", chunks + then, **chunked), 413, "too-large")
         self.assertEqual(self.rig.states(), [])
 
+    def test_not_http(self):
+        """What cannot be read as HTTP gets a reason too."""
+        for data in (
+            b"junk\r\n\r\n",
+            b"x" * 20_000,
+            self.request_bytes("GET", "/", Cookie="x" * 20_000),
+            self.request_bytes("POST", "/api/pair", Content_Length="9" * 5000),
+        ):
+            (wire := Wire(self.site)).send(data)
+            self.assert_refused(wire.answer(), 400, "usage")
+
     def test_trickle(self):
         """A request that never ends loses its connection."""
         wire = Wire(self.site)

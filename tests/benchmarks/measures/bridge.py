@@ -1,8 +1,10 @@
 """The time from an event's making to its arrival at each of many subscribers to the bridge."""
 
 import asyncio
+import gc
 import json
 import time
+from functools import partial
 from statistics import quantiles
 from typing import NamedTuple
 from urllib.parse import urlsplit
@@ -43,7 +45,7 @@ def measure(repeats):
         start_bridge(fleet, tokenSeconds=3600)
         device = pair_device(fleet)
         trials = {
-            name: lambda transport=transport: asyncio.run(watch(fleet, device, transport))
+            name: partial(window_of, fleet, device, transport)
             for name, transport in transports.items()
         }
         windows = interleaved(trials, repeats)
@@ -56,6 +58,15 @@ def measure(repeats):
             f"median {show(window.median, 'ms')}; {show(window.events_per_second, 'events/s')} "
             f"to each, on {window.cores:.2f} of a core",
         )
+
+
+def window_of(fleet, device, transport):
+    # All subscribers live in this process, so its pauses would be charged to the bridge.
+    gc.disable()
+    try:
+        return asyncio.run(watch(fleet, device, transport))
+    finally:
+        gc.enable()
 
 
 async def watch(fleet, device, transport):
