@@ -71,6 +71,7 @@ class DesktopAccess(NamedTuple):
     """Its entry in an MCP config."""
     variables: Mapping[str, str]
     is_private: bool
+    tools: Sequence[str]
 
 
 def refused_arguments(args: Sequence[str]) -> Iterator[tuple[int, str]]:
@@ -151,6 +152,7 @@ def plain_command(
         # Rules go here because --allowedTools splits its value at commas and spaces.
         "permissions": {
             "allow": [*granted, *team_tools, *desktop_tools, *worker.allow],
+            **({"ask": _desktop_asks(desktop, worker)} if desktop else {}),
             "deny": _deny_rules([*protected_paths, home]),
         },
         "hooks": hooks or {},
@@ -178,6 +180,15 @@ def _desktop_arguments(desktop: DesktopAccess) -> list[str]:
     # With alwaysLoad, claude waits for the server and shows its tools from the first turn.
     servers = {_DESKTOP_SERVER: {**desktop.server, "alwaysLoad": True}}
     return ["--mcp-config", json.dumps({"mcpServers": servers})]
+
+
+def _desktop_asks(desktop: DesktopAccess, worker: WorkerSettings) -> list[str]:
+    """Auto mode would open the user's screen on a model's word. An ask outranks an allow."""
+    allows_all = {_DESKTOP_TOOLS, f"{_DESKTOP_TOOLS}__*"}.intersection(worker.allow)
+    if desktop.is_private or allows_all or worker.permissions != "auto":
+        return []
+    rules = (f"{_DESKTOP_TOOLS}__{tool}" for tool in desktop.tools)
+    return [rule for rule in rules if rule not in worker.allow]
 
 
 def resume_arguments(session_id: str) -> list[str]:

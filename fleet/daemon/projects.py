@@ -31,6 +31,7 @@ from fleet.daemon.journal import Journal
 from fleet.daemon.session import Plan
 from fleet.desktop import launch
 from fleet.desktop.files import Folder
+from fleet.desktop.tools import TOOLS
 from fleet.git.job import claude_worktree_hooks, job_command
 from fleet.git.layout import find_repository
 from fleet.process.kept import Program
@@ -192,12 +193,12 @@ class Projects(Tracked):
     def _desktop(self, worker: WorkerRecord, lock: str) -> DesktopAccess | None:
         """`lock` says who takes the lock on a shared one."""
         kind, folder = desktop_of(worker.settings), Folder.of_worker(self._home.path, worker.id)
-        if kind == "shared":
-            return DesktopAccess(launch.server_entry(folder, lock, {}), {}, is_private=False)
-        if kind and (display := self.displays.get((worker.project_id, worker.name))):
-            server = launch.server_entry(folder, "none", display)
-            return DesktopAccess(server, display, is_private=True)
-        return None
+        is_private = kind == "private"
+        display = self.displays.get((worker.project_id, worker.name), {}) if is_private else {}
+        if kind is None or (is_private and not display):
+            return None
+        server = launch.server_entry(folder, "none" if is_private else lock, display)
+        return DesktopAccess(server, display, is_private, list(TOOLS))
 
     def _keyless(self, project: Project, settings: WorkerSettings) -> dict[str, str]:
         environment, route = self.environments[project.id], settings.routes[0]

@@ -1,16 +1,16 @@
 """Which window gets the keys, and whether it has read them."""
 
-import select
 import time
 from contextlib import suppress
 from typing import Any
 
+import psutil
 from Xlib import X, error
-from Xlib.protocol.event import ClientMessage
+from Xlib.ext import res
 
-_PING_SECONDS = 3.0
-_UNANSWERED_SECONDS = 0.2
-_ANSWERED_SECONDS = 0.02
+_LOOK_SECONDS = 0.01
+_NAPS = 12
+_LONGEST_WAIT_SECONDS = 5.0
 
 
 class Focus:
@@ -35,35 +35,24 @@ class Focus:
                         return
 
     def await_reader(self) -> None:
-        """Wait until the focused program has dealt with the keys so far."""
-        answered = False
-        with suppress(error.BadWindow):
-            ping = self._x.get_atom("_NET_WM_PING")
-            for window in self._focused():
-                if ping in window.get_wm_protocols():
-                    answered = self._ping(window, ping)
-                    break
-        self._x.sync()
-        time.sleep(_ANSWERED_SECONDS if answered else _UNANSWERED_SECONDS)
+        """Wait until the focused program has dealt with the keys so far.
 
-    def _ping(self, window: Any, ping: int) -> bool:
-        """A program reads its events in order, and sends this one back to the root window."""
-        deadline = time.monotonic() + _PING_SECONDS
-        words = [ping, X.CurrentTime, window.id, 0, 0]
-        protocols = self._x.get_atom("WM_PROTOCOLS")
-        self._root.change_attributes(event_mask=X.SubstructureNotifyMask)
-        window.send_event(ClientMessage(window=window, client_type=protocols, data=(32, words)))
-        self._x.flush()
-        try:
-            while (left := deadline - time.monotonic()) > 0:
-                while self._x.pending_events():
-                    event = self._x.next_event()
-                    if event.type == X.ClientMessage and event.data[1][0] == ping:
-                        return True
-                select.select([self._x], [], [], left)
-            return False
-        finally:
-            self._root.change_attributes(event_mask=X.NoEventMask)
+        X11 gives no receipt, but a program that has gone back to sleep has read its events.
+        """
+        self._x.sync()
+        deadline, naps = time.monotonic() + _LONGEST_WAIT_SECONDS, 0
+        reader = self._focused_process()
+        while naps < _NAPS and time.monotonic() < deadline:
+            time.sleep(_LOOK_SECONDS)
+            naps += reader is None or _is_asleep(reader)
+
+    def _focused_process(self) -> int | None:
+        with suppress(error.XError):
+            if self._x.has_extension(res.extname) and (windows := self._focused()):
+                wanted = {"client": windows[0].id, "mask": res.LocalClientPIDMask}
+                for found in self._x.res_query_client_ids([wanted]).ids:
+                    return int(found.value[0])
+        return None
 
     def _is_unmanaged(self) -> bool:
         return not self._root.get_attributes().all_event_masks & X.SubstructureRedirectMask
@@ -86,4 +75,11 @@ class Focus:
             return False
         if window not in self._focused():
             window.set_input_focus(X.RevertToPointerRoot, X.CurrentTime)
+        return True
+
+
+def _is_asleep(pid: int) -> bool:
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_SLEEPING
+    except psutil.Error:
         return True
