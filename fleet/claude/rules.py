@@ -8,6 +8,8 @@ from typing import Any
 
 Json = dict[str, Any]
 
+DESKTOP_SERVER = "desktop"
+DESKTOP_TOOLS = f"mcp__{DESKTOP_SERVER}"
 _FOLDER = "Folder"
 _EDITS = "Edit(./**)"
 _EDITORS = {"Edit": "file_path", "Write": "file_path", "NotebookEdit": "notebook_path"}
@@ -24,6 +26,9 @@ def escape(content: str) -> str:
 def rules_in(suggestions: Sequence[Json], cwd: str, tool: str, arguments: Json) -> list[str]:
     """What claude offers to remember of a call, in the form of its settings or `Folder(PATH)`."""
     rules = [rule for suggestion in suggestions for rule in _spell(suggestion, cwd)]
+    if tool.startswith(f"{DESKTOP_TOOLS}__"):
+        # Claude offers nothing where a rule of Fleet's has made it ask.
+        return rules or [tool]
     if tool not in _EDITORS or not suggestions:
         return rules
     # For an edit it offers a whole permission mode, which "always" must not grant.
