@@ -1,5 +1,6 @@
 """The socket: JSON lines in, JSON lines out."""
 
+import socket
 from collections.abc import Callable
 from typing import Any
 
@@ -17,6 +18,8 @@ from fleet.daemon.exchange import Conversation, Switchboard, encode
 
 # In place of an id: the reply to a hook has no envelope.
 _A_HOOK = object()
+# Each further write of a reply waits for a round of the engine, so a large status goes in one.
+_WRITE_BYTES = 512 * 1024
 
 
 class Server(Factory):
@@ -42,6 +45,8 @@ class Connection(Conversation, Protocol):
         self._is_last = False
 
     def connectionMade(self) -> None:
+        self.transport.SEND_LIMIT = _WRITE_BYTES
+        self.transport.getHandle().setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _WRITE_BYTES)
         self.transport.registerProducer(self, True)
 
     def connectionLost(self, reason: Failure = connectionDone) -> None:

@@ -80,16 +80,20 @@ class _Watch:
         self._scope = scope
         self._tasks = tasks
         self._moving: list[Task] = []
+        """Those that were going to move at the last full look, the first one last."""
         self._upsets = -1
 
     def poll(self) -> Json | None:
         engine = self._scope.engine
         # A task that was going to move still is, until it finishes or something goes wrong.
-        while self._moving and self._moving[-1].finished_at and not self._moving[-1].line:
+        first = self._moving[-1] if self._moving else None
+        if first and (first.line or not first.finished_at) and self._upsets == engine.upsets:
+            return None
+        self._upsets, outlook = engine.upsets, _Outlook(engine)
+        # One is enough to go on waiting, so a failure among many tasks costs no look at them all.
+        while self._moving and not outlook.will_move(self._moving[-1]):
             self._moving.pop()
-        if not self._moving or self._upsets != engine.upsets:
-            self._upsets = engine.upsets
-            self._moving = list(filter(_Outlook(engine).will_move, self._tasks))
+        self._moving = self._moving or list(filter(outlook.will_move, reversed(self._tasks)))
         if self._moving:
             return None
         unfinished = (task for task in self._tasks if task.state != "done")
