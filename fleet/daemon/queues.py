@@ -1,5 +1,6 @@
 """Who draws from which queue, and waking them when it changes."""
 
+from collections.abc import Iterable, Iterator
 from itertools import filterfalse
 from typing import TYPE_CHECKING
 
@@ -15,15 +16,17 @@ class Queues:
     def __init__(self, engine: "Engine") -> None:
         self._engine = engine
         self._touched: dict[tuple[int, str], None] = {}
+        self._free: dict[Worker, None] = {}
 
     def members(self, project_id: int, pool: str) -> list["Worker"]:
-        return [
-            worker
-            for worker in self._engine.workers.values()
-            if worker.record.settings.pool == pool
-            and worker.record.project_id == project_id
-            and worker.record.duty is not Duty.REMOVED
-        ]
+        return list(_in_pool(self._engine.workers.values(), project_id, pool))
+
+    def follow(self, worker: "Worker", *, is_free: bool) -> None:
+        """So that a pool that is all at work costs nothing, however large it is."""
+        if is_free and worker.record.duty is not Duty.REMOVED:
+            self._free[worker] = None
+        else:
+            self._free.pop(worker, None)
 
     def servers(self, project_id: int, queue: str) -> list["Worker"]:
         """The workers that draw from `queue`."""
@@ -52,15 +55,13 @@ class Queues:
             return
         project_id, queue = key = next(iter(self._touched))
         del self._touched[key]
-        free = [
-            worker
-            for worker in self.servers(project_id, queue)
-            if not worker.assignment and worker.record.state is not State.ERROR
-        ]
+        is_a_workers = self._engine.worker_named(project_id, queue)
+        servers = self.servers(*key) if is_a_workers else _in_pool(self._free, *key)
+        free = [w for w in servers if not w.assignment and w.record.state is not State.ERROR]
         if len(free) > 1 and self._engine.store.tasks.best_ready(project_id, queue):
             # Whether it takes the task or has to wait, it will no longer be idle.
             idle = [w for w in free if w.record.state is State.IDLE and not w.terminal]
-            idle.sort(key=lambda worker: worker.session is None)
+            idle.sort(key=lambda worker: (worker.session is None, worker.record.id))
             if chosen := next(filterfalse(self._engine.cluster.sits_out, idle), None):
                 self._engine.wake(chosen)
                 self._touched[key] = None
@@ -73,3 +74,13 @@ class Queues:
                     self._engine.wake(worker)
         if not self._engine.has_woken:
             self.wake_some()
+
+
+def _in_pool(workers: Iterable["Worker"], project_id: int, pool: str) -> Iterator["Worker"]:
+    return (
+        worker
+        for worker in workers
+        if worker.record.settings.pool == pool
+        and worker.record.project_id == project_id
+        and worker.record.duty is not Duty.REMOVED
+    )

@@ -128,6 +128,7 @@ class Worker(Tracked):
             capacity.leave(self, but=capacity.starts if self.run and not self.session else None)
         if self.terminal and not (self.assignment and self.terminal_for(self.assignment.task)):
             self.terminal.let_stop()
+        self._engine.queues.follow(self, is_free=self.assignment is None)
         self._engine.desktops.follow(self)
         self._engine.one_offs.follow(self)
         self._engine.cluster.follow(self)
@@ -137,6 +138,7 @@ class Worker(Tracked):
 
     def release(self) -> None:
         self._alarm.set(None)
+        self._engine.queues.follow(self, is_free=False)
         self._engine.capacity.leave(self)
         if self.session:
             self.session.process.release()

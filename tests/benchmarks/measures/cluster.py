@@ -4,6 +4,8 @@ import tempfile
 import time
 from collections import defaultdict
 from contextlib import closing
+from itertools import pairwise
+from statistics import mean
 
 import psutil
 
@@ -13,7 +15,7 @@ from tests.support.fleet import read_journal
 from tests.support.network import SkipTest, program
 
 NODES, WORKERS_EACH = 20, 50
-TASK_SECONDS, TASKS_EACH = 5, 3
+TASK_SECONDS = 10
 
 
 def measure(repeats):
@@ -30,7 +32,7 @@ def measure(repeats):
         cluster.hub.call("pause", worker="pool")
         add_nodes(cluster, 1)
         yield dispatch(cluster, 10 * repeats)
-        for count in (1, 5, NODES):
+        for count in (2, NODES):
             add_nodes(cluster, count)
             yield throughput(cluster)
 
@@ -42,7 +44,7 @@ def add_nodes(cluster, count):
         cluster.join(name, pool, maxRunning=WORKERS_EACH)
         for number in range(1, WORKERS_EACH + 1):
             cluster.hub.add(f"{name}/pool-{number}", "Start claude")
-        finish(cluster.hub)
+    finish(cluster.hub)
 
 
 def dispatch(cluster, repeats):
@@ -63,21 +65,26 @@ def dispatch(cluster, repeats):
 
 
 def throughput(cluster):
-    """Each worker's pace is taken between the starts of its first and its last task."""
+    """A first round of uneven tasks puts the workers out of step, as they are in real use.
+
+    Each worker's pace is then taken between the starts of two full tasks.
+    """
     hub, workers = cluster.hub, len(cluster.nodes) * WORKERS_EACH
     daemon, began = psutil.Process(hub.daemon_pid()), time.time()
     used = cpu_seconds(daemon)
     psutil.cpu_percent()
-    tasks = [{"text": f"[sleep {TASK_SECONDS}]"}] * (workers * TASKS_EACH)
+    tasks = [{"text": f"[sleep {TASK_SECONDS * n / workers}]"} for n in range(workers)]
+    tasks += [{"text": f"Full [sleep {TASK_SECONDS}]"}] * (2 * workers)
     hub.call("task.add", worker="pool", tasks=tasks)
     finish(hub)
     busy, hub_seconds = psutil.cpu_percent(), (cpu_seconds(daemon) - used) / len(tasks)
     starts = defaultdict(list)
     for node in cluster.nodes.values():
         for entry in read_journal(node):
-            if entry["event"] == "begin" and entry["time"] > began:
+            if entry["event"] == "begin" and entry["time"] > began and "Full" in entry["text"]:
                 starts[entry["pid"]].append(entry["time"])
-    rate = sum((len(times) - 1) / (times[-1] - times[0]) for times in starts.values() if times[1:])
+    gaps = [later - earlier for times in starts.values() for earlier, later in pairwise(times)]
+    rate = len(starts) / mean(gaps)
     share = rate / (workers / TASK_SECONDS)
     return Row(
         f"{TASK_SECONDS} s tasks on {workers:,} workers of nodes",
