@@ -13,7 +13,7 @@ from fleet.claude import mcp
 from fleet.claude.briefings import system_prompt
 from fleet.claude.environment import BASE_URL, PROVIDER
 from fleet.claude.hook_client import FIELDS as HOOK_FIELDS
-from fleet.claude.rules import escape
+from fleet.claude.rules import DESKTOP_SERVER, DESKTOP_TOOLS, escape
 from fleet.core.settings import Route, WorkerSettings
 
 _STREAM = (
@@ -32,8 +32,6 @@ _ONLY_MANAGING = ("--strict-mcp-config", "--tools", "AskUserQuestion")
 _EDITS_RULES = ("Bash(git add *)", "Bash(git commit *)")
 # Each of these starts a turn that no task asked for, in this claude or in another.
 _DISALLOWED_TOOLS = "Monitor,CronCreate,ScheduleWakeup,Workflow,SendMessage,ListAgents"
-_DESKTOP_SERVER = "desktop"
-_DESKTOP_TOOLS = f"mcp__{_DESKTOP_SERVER}"
 _HOOK_SECONDS = 5
 _STOP_MARGIN_SECONDS = 120
 # Claude's timers count milliseconds in 32 bits.
@@ -144,7 +142,7 @@ def plain_command(
     check = [f"Bash({escape(worker.check)})"] if worker.check else []
     granted = [*_EDITS_RULES, *check] if worker.permissions in ("auto", "edits") else []
     team_tools = [f"mcp__{mcp.SERVER}"] if worker.leads or worker.member else []
-    desktop_tools = [_DESKTOP_TOOLS] if desktop and desktop.is_private else []
+    desktop_tools = [DESKTOP_TOOLS] if desktop and desktop.is_private else []
     login = _login_settings(route) if route.force_login else {}
     # Here they outrank a DISPLAY in the user's or the project's settings.
     variables = {**login.get("env", {}), **(desktop.variables if desktop else {})}
@@ -178,16 +176,16 @@ def _team_arguments(worker: WorkerSettings) -> list[str]:
 
 def _desktop_arguments(desktop: DesktopAccess) -> list[str]:
     # With alwaysLoad, claude waits for the server and shows its tools from the first turn.
-    servers = {_DESKTOP_SERVER: {**desktop.server, "alwaysLoad": True}}
+    servers = {DESKTOP_SERVER: {**desktop.server, "alwaysLoad": True}}
     return ["--mcp-config", json.dumps({"mcpServers": servers})]
 
 
 def _desktop_asks(desktop: DesktopAccess, worker: WorkerSettings) -> list[str]:
     """Auto mode would open the user's screen on a model's word. An ask outranks an allow."""
-    allows_all = {_DESKTOP_TOOLS, f"{_DESKTOP_TOOLS}__*"}.intersection(worker.allow)
+    allows_all = {DESKTOP_TOOLS, f"{DESKTOP_TOOLS}__*"}.intersection(worker.allow)
     if desktop.is_private or allows_all or worker.permissions != "auto":
         return []
-    rules = (f"{_DESKTOP_TOOLS}__{tool}" for tool in desktop.tools)
+    rules = (f"{DESKTOP_TOOLS}__{tool}" for tool in desktop.tools)
     return [rule for rule in rules if rule not in worker.allow]
 
 
