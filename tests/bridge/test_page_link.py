@@ -5,7 +5,8 @@ from itertools import pairwise
 
 from playwright.sync_api import expect
 
-from tests.support.browser import pair, press, region, start_bridge, start_page, visit
+from fleet.core.bridge import TOKEN_SECONDS
+from tests.support.browser import pair, press, region, start_bridge, start_page
 from tests.support.fleet import StandinTestCase, until
 
 _NOTE_THE_WAITS = """async () => {
@@ -21,7 +22,7 @@ class Wire:
 
     def __init__(self, page):
         self.page = page
-        self.sockets, self.asked, self.doomed = [], [], []
+        self.sockets, self.asked, self.granted, self.doomed = [], [], [], []
         self.is_mute = False
         page.route_web_socket("**/api/ws", self._connect)
 
@@ -41,7 +42,9 @@ class Wire:
             server.send(text)
 
         def reply(text):
-            id = json.loads(text)["id"]
+            id = (message := json.loads(text))["id"]
+            if "result" in message:
+                self.granted.append(id)
             if self.doomed and any(each["id"] == id for each in self.sent(self.doomed[0])):
                 self.doomed.pop(0)
                 socket.close()
@@ -57,15 +60,12 @@ class LinkTests(StandinTestCase):
         super().setUp()
         self.page = start_page(self)
         self.fleet.start({"name": "w"})
+        start_bridge(self.fleet)
 
-    def test_renewal_and_lost_replies(self):
-        """Tokens are renewed on one socket, and a task whose replies are lost is added once."""
+    def test_lost_replies(self):
+        """A task is added once, though the page and then the user send it again."""
         page, wire = self.page, Wire(self.page)
-        start_bridge(self.fleet, "--token-seconds", 2)
         pair(page, self.fleet)
-        wire.until(lambda: len(wire.sent("token.renew")) >= 2)
-        self.assertEqual(len({each["token"] for each in wire.sent("token.renew")[:2]}), 2)
-
         wire.doomed = ["task.add"] * 3
         press(page, "Add task")
         page.get_by_role("textbox", name="Task", exact=True).fill("Only once")
@@ -77,12 +77,16 @@ class LinkTests(StandinTestCase):
         self.assertEqual(len(wire.sent("task.add")), 4)
         self.assertEqual([task["text"] for task in self.fleet.tasks()], ["Only once"])
 
-    def test_giving_up(self):
-        """Silence is noticed, the waits grow to a cap, and the page says when it has given up."""
+    def test_as_time_passes(self):
+        """The token is renewed in time; after silence the waits grow to a cap, and then end."""
         page, wire = self.page, Wire(self.page)
         page.clock.install()
-        start_bridge(self.fleet)
         pair(page, self.fleet)
+        expect(region(page, "Workers")).to_contain_text("Idle")
+        page.clock.fast_forward(TOKEN_SECONDS * 700)
+        wire.until(lambda: any(each["id"] in wire.granted for each in wire.sent("token.renew")))
+        self.assertEqual(len(wire.sockets), 1)
+
         self.fleet.add("w", "Before")
         expect(region(page, "Activity")).to_contain_text("Task 1 done")
         seen = int(page.locator("[data-seq]").last.get_attribute("data-seq"))
@@ -115,39 +119,3 @@ class LinkTests(StandinTestCase):
             page.locator("[data-seq]").evaluate_all("all => all.map(e => +e.dataset.seq)"),
             [event["seq"] for event in self.fleet.events() if event["kind"] != "worker.state"],
         )
-
-
-class ScaleTests(StandinTestCase):
-    def test_a_large_fleet(self):
-        """Of 500 workers and 100,000 tasks a page is drawn and fetched, and any can be reached."""
-        fleet, page, frames = self.fleet, start_page(self), []
-        fleet.start({"name": "p", "count": 500})
-        fleet.call("pause")
-        texts = ["the needle", *(f"Chore {number}" for number in range(2, 100_001))]
-        fleet.call("task.add", worker="p", tasks=[{"text": text} for text in texts])
-        start_bridge(fleet)
-        page.on("websocket", lambda socket: socket.on("framereceived", lambda f: frames.append(f)))
-        pair(page, fleet)
-
-        rows = region(page, "Workers").get_by_role("link")
-        expect(rows).to_have_count(30)
-        expect(page.get_by_role("link", name="Queued 100,000")).to_be_visible()
-        page.get_by_label("Find a worker").fill("p-499")
-        expect(rows).to_have_count(1)
-
-        visit(page, "tasks")
-        rows = region(page, "Tasks").get_by_role("link")
-        expect(rows.first).to_contain_text("Chore 100000")
-        expect(rows).to_have_count(50)
-        press(page, "Next page")
-        expect(rows.first).to_contain_text("Chore 99950")
-        page.get_by_label("Find a task").fill("NEEDLE")
-        expect(rows).to_have_count(1)
-        self.assertLess(sum(frame.count("Chore") for frame in frames), 1000)
-
-        rows.click()
-        press(page, "Cancel")
-        press(page, "Cancel the task")
-        expect(page.get_by_role("status")).to_contain_text("Task 1 is cancelled.")
-        press(page, "Retry")
-        expect(page.get_by_role("status")).to_contain_text("Task 1 is queued.")

@@ -14,7 +14,7 @@ class RecentTasksTests(RigTestCase):
         return pages
 
     def test_pages(self):
-        """Pages run from the newest task to the oldest, and a full last one says that it is last."""
+        """Pages run from the newest task to the oldest, and a full last one says so."""
         self.rig.start({"name": "w", "tasks": list("abcd")})
         self.assertEqual(self.pages(limit=2), [[4, 3], [2, 1]])
         self.assertEqual(self.rig.call("task.recent")["counts"], {"running": 1, "queued": 3})

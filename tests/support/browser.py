@@ -67,10 +67,10 @@ def start_page(test, **device):
     return page
 
 
-def start_bridge(fleet, *options):
+def start_bridge(fleet):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    fleet.run("bridge", "start", "--listen", f"127.0.0.1:{port}", *options)
+    fleet.run("bridge", "start", "--listen", f"127.0.0.1:{port}")
 
 
 def pair(page, fleet, name="browser"):

@@ -8,20 +8,25 @@ import { toTask } from "./route.js";
 
 let lastQueue;
 
-export const openAddTask = (queue) => openDialog("Add a task", html`<${AddTask} suggested=${queue ?? lastQueue} />`);
+export const openAddTask = (queue) =>
+  openDialog("Add a task", html`<${AddTask} suggested=${queue ?? lastQueue} />`);
 
 /** The options of a `select` of pools and workers. */
 export function QueueOptions({ status }) {
   const group = (label, named) =>
     Object.keys(named).length > 0 &&
-    html`<optgroup label=${label}>${Object.keys(named).map((name) => html`<option key=${name} value=${name}>${name}</option>`)}</optgroup>`;
+    html`<optgroup label=${label}>
+      ${Object.keys(named).map((name) => html`<option key=${name} value=${name}>${name}</option>`)}
+    </optgroup>`;
   return [group("Pools", status.pools), group("Workers", status.workers)];
 }
 
 function AddTask({ suggested }) {
   const status = useStatus();
   const [chosen, choose] = useState(suggested);
-  const drafts = ["text", "check", "after", "priority", "at"].map((name) => useDraft(`new task's ${name}`));
+  const drafts = ["text", "check", "after", "priority", "at"].map((name) =>
+    useDraft(`new task's ${name}`),
+  );
   const [text, check, after, priority, at] = drafts;
   // Open from the start if a draft has something in it, which would else be sent unseen.
   const [hasOptions] = useState(drafts.slice(1).some((draft) => draft.value));
@@ -34,7 +39,9 @@ function AddTask({ suggested }) {
     const task = {
       text: text.value,
       check: check.value.trim() || null,
-      after: (after.value.match(/[^\s,]+/g) ?? []).map((word) => (/^#?\d+$/.test(word) ? Number(word.replace("#", "")) : word)),
+      after: (after.value.match(/[^\s,]+/g) ?? []).map((word) =>
+        /^#?\d+$/.test(word) ? Number(word.replace("#", "")) : word,
+      ),
       priority: Number(priority.value),
       at: at.value ? new Date(at.value).getTime() : null,
     };
@@ -46,13 +53,32 @@ function AddTask({ suggested }) {
   }
 
   return html`<${Form} does=${add}>
-    <label>Task<textarea rows="5" required autofocus placeholder="What should be done?" ...${text.field} /></label>
-    <label>For<select value=${worker} onChange=${(event) => choose(event.target.value)}><${QueueOptions} status=${status} /></select></label>
+    <label
+      >Task<textarea
+        rows="5"
+        required
+        autofocus
+        placeholder="What should be done?"
+        ...${text.field}
+      />
+    </label>
+    <label
+      >For<select value=${worker} onChange=${(event) => choose(event.target.value)}>
+        <${QueueOptions} status=${status} /></select
+    ></label>
     <details open=${hasOptions}>
       <summary>Options</summary>
       <div class="options">
-        <label>Check<input placeholder="make test" autocapitalize="none" spellcheck=${false} ...${check.field} /></label>
-        <label>After tasks<input placeholder="Ids or names" autocapitalize="none" ...${after.field} /></label>
+        <label
+          >Check<input
+            placeholder="make test"
+            autocapitalize="none"
+            spellcheck=${false}
+            ...${check.field}
+        /></label>
+        <label
+          >After tasks<input placeholder="Ids or names" autocapitalize="none" ...${after.field}
+        /></label>
         <label>Priority<input type="number" step="1" placeholder="0" ...${priority.field} /></label>
         <label>Not before<input type="datetime-local" ...${at.field} /></label>
       </div>

@@ -38,7 +38,10 @@ export function useEffort() {
     if (isBusy.current) return;
     isBusy.current = true;
     setState({ isBusy: true });
-    const error = await work().then(() => null, (error) => error);
+    const error = await work().then(
+      () => null,
+      (error) => error,
+    );
     isBusy.current = false;
     setState({ error });
     return error;
@@ -53,14 +56,25 @@ export function Action({ does, disabled, children, ...attributes }) {
     const error = await run(async () => does());
     if (error) say(error.message, { isProblem: true });
   }
-  return html`<button type="button" aria-busy=${isBusy} disabled=${disabled} onClick=${press} ...${attributes}>${children}</button>`;
+  return html`<button
+    type="button"
+    aria-busy=${isBusy}
+    disabled=${disabled}
+    onClick=${press}
+    ...${attributes}
+  >
+    ${children}
+  </button>`;
 }
 
 export function Notice() {
   const said = useSignal(notice);
   return html`<div class="notices" role="status">
-    ${said && html`<p class=${said.isProblem ? "notice is-problem" : "notice"}>
-      <${Text} of=${said.text} />${said.href && html`<a href=${said.href}>Open</a>`}
-    </p>`}
+    ${
+      said &&
+      html`<p class=${said.isProblem ? "notice is-problem" : "notice"}>
+        <${Text} of=${said.text} />${said.href && html`<a href=${said.href}>Open</a>`}
+      </p>`
+    }
   </div>`;
 }

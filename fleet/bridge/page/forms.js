@@ -13,15 +13,15 @@ export const openDialog = (title, body) => dialog.set({ title, body });
 export const closeDialog = () => dialog.set(null);
 
 /** Text that outlives its form, and the attributes that bind a field to it. */
-export function useDraft(name) {
+export function useDraft(name, initial = "") {
   const [, redraw] = useState();
   const write = (value) => redraw([drafts.set(name, value)]);
-  const value = drafts.get(name) ?? "";
+  const value = drafts.get(name) ?? initial;
   return {
     value,
     field: { value, onInput: (event) => write(event.target.value) },
     // Whatever was typed while `value` was on its way is kept.
-    clear: () => drafts.get(name) === value && write(""),
+    clear: () => drafts.get(name) === value && redraw([drafts.delete(name)]),
   };
 }
 
@@ -37,7 +37,12 @@ export function Form({ does, kind = "", children }) {
     event.preventDefault();
     event.currentTarget.querySelector("[type=submit]").click();
   }
-  return html`<form class="form ${kind}" aria-busy=${isBusy} onSubmit=${submit} onKeyDown=${onKeyDown}>
+  return html`<form
+    class="form ${kind}"
+    aria-busy=${isBusy}
+    onSubmit=${submit}
+    onKeyDown=${onKeyDown}
+  >
     <${Problem} error=${error} />${children}
   </form>`;
 }
@@ -59,7 +64,8 @@ export function confirm(title, consequence, verb, does) {
 }
 
 /** Ask for some words, which `does` is given. */
-export const prompt = (title, options) => openDialog(title, html`<${Prompt} title=${title} ...${options} />`);
+export const prompt = (title, options) =>
+  openDialog(title, html`<${Prompt} title=${title} ...${options} />`);
 
 function Prompt({ title, label, verb, isOptional, does }) {
   const draft = useDraft(title);
@@ -86,10 +92,19 @@ function Dialog({ title, body }) {
     element.current.showModal();
     return () => queueMicrotask(() => opener?.focus({ preventScroll: true }));
   }, []);
-  return html`<dialog ref=${element} aria-labelledby="dialog-title" onClose=${closeDialog}>
+  // The close event comes late, perhaps after a key has opened the next dialog.
+  const dismiss = () => dialog.value?.body === body && closeDialog();
+  return html`<dialog
+    ref=${element}
+    aria-labelledby="dialog-title"
+    onCancel=${dismiss}
+    onClose=${dismiss}
+  >
     <header>
       <h2 id="dialog-title"><${Text} of=${title} /></h2>
-      <button class="bare" aria-label="Close" onClick=${closeDialog}><${Icon} name="close" /></button>
+      <button class="bare" aria-label="Close" onClick=${closeDialog}>
+        <${Icon} name="close" />
+      </button>
     </header>
     ${body}
   </dialog>`;

@@ -22,7 +22,10 @@ export function InboxView({ id }) {
   const heading = html`<${Heading} title="Inbox" back=${id && !WIDE.matches && to("inbox")} />`;
   if (!entries) return [heading, html`<${Pending} />`];
   if (!entries.length) {
-    return html`${heading}<div class="card all-clear"><${Icon} name="done" /><${Empty}>Nothing waits for you.<//></div>`;
+    return html`${heading}
+      <div class="card all-clear">
+        <${Icon} name="done" /><${Empty}>Nothing waits for you.<//>
+      </div>`;
   }
 
   // Only an answer given here moves on. One given elsewhere slides nothing under a finger.
@@ -30,16 +33,31 @@ export function InboxView({ id }) {
     const next = entries[entries.indexOf(chosen) + 1] ?? entries.find((entry) => entry !== chosen);
     if (route.value.id === id) replace(toRequest(next?.id));
   }
-  const row = (entry) => html`<a class="row entry" key=${entry.id} href=${toRequest(entry.id)} aria-current=${entry === chosen}>
-    <${Badge} word=${entry.kind} />
-    <strong class="line"><${Text} of=${entry.worker ?? entry.project} /></strong>
-    <span class="faint"><${Age} since=${entry.createdAt} /></span>
-    <span class="clamp"><${Text} of=${entry.summary.slice(0, 300)} /></span>
-  </a>`;
+  const row = (entry) =>
+    html`<a
+      class="row entry"
+      key=${entry.id}
+      href=${toRequest(entry.id)}
+      aria-current=${entry === chosen}
+    >
+      <${Badge} word=${entry.kind} />
+      <strong class="line"><${Text} of=${entry.worker ?? entry.project} /></strong>
+      <span class="faint"><${Age} since=${entry.createdAt} /></span>
+      <span class="clamp"><${Text} of=${entry.summary.slice(0, 300)} /></span>
+    </a>`;
   return html`${heading}
     <div class="inbox ${id ? "has-choice" : ""}">
-      <section class="card" aria-label="Waiting"><div class="rows">${page.map(row)}</div>${pager}</section>
+      <section class="card" aria-label="Waiting">
+        <div class="rows">${page.map(row)}</div>
+        ${pager}
+      </section>
       ${chosen && html`<${Request} key=${id} entry=${chosen} onAnswered=${moveOn} />`}
-      ${id && !chosen && html`<div class="card"><${Empty}>That entry is settled. <a href=${toRequest(entries[0].id)}>Open the next</a><//></div>`}
+      ${
+        id &&
+        !chosen &&
+        html`<div class="card">
+          <${Empty}>That entry is settled. <a href=${toRequest(entries[0].id)}>Open the next</a><//>
+        </div>`
+      }
     </div>`;
 }

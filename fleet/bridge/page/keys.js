@@ -1,4 +1,9 @@
 // The keyboard. A control names its key in `data-key`, so a key does only what the page offers.
+import { Signal } from "./signal.js";
+
+/** "off" suits dictation and screen readers, which send single letters unawares. */
+export const shortcuts = new Signal();
+
 export const KEYS = [
   ["1 – 5", "Workers, tasks, inbox, timeline, cost"],
   ["j k", "Next and previous row; Enter opens it"],
@@ -8,7 +13,7 @@ export const KEYS = [
   ["p", "Pause or resume"],
   ["y A d", "Allow, always allow, deny"],
   ["m v D", "Merge, revise, discard"],
-  ["r s X", "Retry, skip, cancel"],
+  ["r s e X", "Retry, skip, edit, cancel"],
   ["c x", "Continue, dismiss"],
   ["Ctrl+Enter", "Send what you have typed"],
   ["Esc", "Leave a field, close, or go back"],
@@ -18,11 +23,12 @@ export const KEYS = [
 const STEPS = { j: 1, k: -1 };
 const FIELDS = "input:not([type=radio], [type=checkbox]), textarea, select";
 
-const onShow = (selector) => [...document.querySelectorAll(selector)].filter((each) => each.offsetParent);
+const onShow = (selector) =>
+  [...document.querySelectorAll(selector)].filter((each) => each.offsetParent);
 
 export function handleKey(event) {
   if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
-  if (document.querySelector("dialog[open]")) return;
+  if (shortcuts.value === "off" || document.querySelector("dialog[open]")) return;
   if (event.target.matches(FIELDS)) {
     if (event.key === "Escape") event.target.blur();
     return;

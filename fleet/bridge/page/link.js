@@ -6,6 +6,7 @@ const FIRST_DELAY_MS = 400;
 const LONGEST_DELAY_MS = 15_000;
 const MOST_FAILURES = 30;
 const HEARTBEAT_MS = 15_000;
+const AFTER_SLEEP_MS = 5000;
 const RENEW_AFTER = 0.6;
 const RENEW_RETRY_MS = 3000;
 const MOST_SENDS = 3;
@@ -42,7 +43,7 @@ export class Link {
 
   /** There is reason to think that the network is back, or has changed. */
   nudge() {
-    if (this.isLive) this.ask("ping").catch(() => {});
+    if (this.isLive) this.#probe(this.#connection, AFTER_SLEEP_MS);
     else if (["waiting", "gave-up"].includes(this.state.value.name)) this.open();
   }
 
@@ -73,7 +74,7 @@ export class Link {
 
   async #connect() {
     this.#hangUp();
-    const connection = (this.#connection = { isSilent: false });
+    const connection = (this.#connection = { framesHeard: 0 });
     this.state.set({ name: "connecting", failures: this.#failures });
     const access = await buyAccess().catch((error) => this.#lose(connection, error));
     if (connection !== this.#connection) return;
@@ -81,7 +82,7 @@ export class Link {
     url.protocol = url.protocol.replace("http", "ws");
     const socket = new WebSocket(url, ["fleet", `bearer.${access.accessToken}`]);
     connection.socket = socket;
-    connection.heartbeat = setInterval(() => this.#beat(connection), HEARTBEAT_MS);
+    connection.heartbeat = setInterval(() => this.#probe(connection, HEARTBEAT_MS), HEARTBEAT_MS);
     socket.onmessage = ({ data }) => this.#receive(connection, JSON.parse(data));
     socket.onclose = ({ code }) => this.#closed(connection, code);
     socket.onopen = () => {
@@ -92,7 +93,7 @@ export class Link {
   }
 
   #receive(connection, { id, result, error }) {
-    connection.isSilent = false;
+    connection.framesHeard += 1;
     const request = this.#requests.get(id);
     if (!request) return;
     if (error || !request.isStream) this.#requests.delete(id);
@@ -102,10 +103,10 @@ export class Link {
     request.resolve(result);
   }
 
-  #beat(connection) {
-    if (connection.isSilent) return this.#lose(connection);
-    connection.isSilent = true;
+  #probe(connection, patience) {
+    const heard = connection.framesHeard;
     this.ask("ping").catch(() => {});
+    setTimeout(() => connection.framesHeard === heard && this.#lose(connection), patience);
   }
 
   #renewLater(connection, delay) {

@@ -10,7 +10,10 @@ function show(token) {
   const wasRevoked = link.state.value.name === "revoked";
   if (token) link.open();
   else link.close();
-  render(token ? html`<${Shell} />` : html`<${Pairing} wasRevoked=${wasRevoked} />`, document.getElementById("app"));
+  render(
+    token ? html`<${Shell} />` : html`<${Pairing} wasRevoked=${wasRevoked} />`,
+    document.getElementById("app"),
+  );
 }
 
 link.state.listen(({ name }) => name === "revoked" && forgetDevice());

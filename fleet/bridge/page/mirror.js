@@ -7,6 +7,7 @@ import { Watch } from "./watch.js";
 const KEPT_EVENTS = 300;
 // Further behind than this, replaying the log costs more than it tells.
 const LONGEST_REPLAY = 20_000;
+const REST_MS_PER_WORKER = 4;
 const TRANSCRIPT_KINDS = new Set(["text", "tool", "tool.error"]);
 
 export const changesState = (event) => !TRANSCRIPT_KINDS.has(event.kind);
@@ -20,16 +21,24 @@ export const arrivals = new Signal([]);
 
 const askStatus = () => link.ask("status", { brief: true });
 const inbox = new Watch(() => link.ask("inbox.list"), changesInbox, { isUrgent: true });
-const status = new Watch(askStatus, changesState);
+const status = new Watch(askStatus, changesState, {
+  restAfter: ({ workers }) => Object.keys(workers).length * REST_MS_PER_WORKER,
+});
 const watches = new Set([inbox, status]);
 let seq = null;
 
-export const useStatus = () => useSignal(status.result).data;
 export const useInbox = () => useSignal(inbox.result).data;
+
+export function useStatus() {
+  const { data } = useSignal(status.result);
+  useLayoutEffect(() => void status.catchUp(), []);
+  return data;
+}
 
 /** `{data, error, reload}` of `fetch`, which runs again after an event that outdates it. */
 export function useWatch(fetch, isOutdatedBy, dependencies, options) {
   const watch = useMemo(() => new Watch(fetch, isOutdatedBy, options), dependencies);
+  const result = useSignal(watch.result);
   useLayoutEffect(() => {
     watches.add(watch);
     watch.reload();
@@ -38,7 +47,7 @@ export function useWatch(fetch, isOutdatedBy, dependencies, options) {
       watch.stop();
     };
   }, [watch]);
-  return { ...useSignal(watch.result), reload: () => watch.reload() };
+  return { ...result, reload: () => watch.reload() };
 }
 
 /** Drop an entry that has been answered here, ahead of the event that says so. */

@@ -20,12 +20,27 @@ export function Pairing({ wasRevoked }) {
     <img src="icon.svg" alt="" width="48" height="48" />
     <h1>Pair with Fleet</h1>
     ${wasRevoked && html`<p class="problem" role="alert">This device's access was revoked. Pair it again to go on.</p>`}
-    <p class="faint">Run <code>fleet bridge pair</code> where Fleet runs, then open its link or type its code.</p>
+    <p class="faint">
+      Run <code>fleet bridge pair</code> where Fleet runs, then open its link or type its code.
+    </p>
     <${Form} does=${send}>
-      <label>Code<input required autocomplete="one-time-code" autocapitalize="none" spellcheck=${false}
-        value=${code} onInput=${(event) => pairingCode.set(event.target.value)} /></label>
-      <label>Name of this device<input required maxlength="64" autocapitalize="none"
-        value=${name} onInput=${(event) => setName(event.target.value)} /></label>
+      <label
+        >Code<input
+          required
+          autocomplete="one-time-code"
+          autocapitalize="none"
+          spellcheck=${false}
+          value=${code}
+          onInput=${(event) => pairingCode.set(event.target.value)}
+      /></label>
+      <label
+        >Name of this device<input
+          required
+          maxlength="64"
+          autocapitalize="none"
+          value=${name}
+          onInput=${(event) => setName(event.target.value)}
+      /></label>
       <button type="submit" class="primary">Pair</button>
     <//>
   </main>`;

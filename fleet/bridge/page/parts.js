@@ -12,12 +12,14 @@ const TONES = {
   attention: ["waiting", "review", "permission", "question", "budget"],
 };
 
-export const toneOf = (word) => Object.keys(TONES).find((tone) => TONES[tone].includes(word)) ?? "quiet";
+export const toneOf = (word) =>
+  Object.keys(TONES).find((tone) => TONES[tone].includes(word)) ?? "quiet";
 
 export const now = new Signal(Date.now());
 setInterval(() => document.hidden || now.set(Date.now()), 1000);
 
-export const Badge = ({ word }) => html`<span class="badge ${toneOf(word)}">${capital(word)}</span>`;
+export const Badge = ({ word }) =>
+  html`<span class="badge ${toneOf(word)}">${capital(word)}</span>`;
 
 export function Age({ since }) {
   useSignal(now);
@@ -35,28 +37,41 @@ export function Heading({ title, back, badge, children }) {
 
 export function Card({ title, aside, kind = "", children }) {
   return html`<section class="card ${kind}" aria-label=${title}>
-    <header><h2>${title}</h2>${aside}</header>
+    <header>
+      <h2>${title}</h2>
+      ${aside}
+    </header>
     ${children}
   </section>`;
 }
 
 export const Empty = ({ children }) => html`<p class="empty">${children}</p>`;
 
-export const Problem = ({ error }) => error && html`<p class="problem" role="alert"><${Text} of=${error.message} /></p>`;
+export const Problem = ({ error }) =>
+  error && html`<p class="problem" role="alert"><${Text} of=${error.message} /></p>`;
 
 /** In place of a result that has not come. */
-export const Pending = ({ error }) => (error ? html`<${Problem} error=${error} />` : html`<${Empty}>Loading…<//>`);
+export const Pending = ({ error }) =>
+  error ? html`<${Problem} error=${error} />` : html`<${Empty}>Loading…<//>`;
 
 /** Those of `facts`, by name, that have a value. */
 export function Facts({ facts }) {
   const show = (value) => (typeof value === "object" ? value : html`<${Text} of=${value} />`);
   const known = Object.entries(facts).filter(([, value]) => value);
-  return html`<dl class="facts">${known.map(([name, value]) => html`<dt>${name}</dt><dd>${show(value)}</dd>`)}</dl>`;
+  return html`<dl class="facts">
+    ${known.map(
+      ([name, value]) =>
+        html`<dt>${name}</dt>
+          <dd>${show(value)}</dd>`,
+    )}
+  </dl>`;
 }
 
 export function Tiles({ tiles }) {
   const tile = ({ label, value, href, tone = "" }) =>
-    html`<${href ? "a" : "div"} class="tile ${tone}" href=${href}><span>${label}</span><strong>${value}</strong><//>`;
+    html`<${href ? "a" : "div"} class="tile ${tone}" href=${href}
+      ><span>${label}</span><strong>${value}</strong><//
+    >`;
   return html`<div class="tiles">${tiles.map(tile)}</div>`;
 }
 
@@ -69,17 +84,37 @@ export function Chips({ label, choices, chosen, onChoose }) {
   return html`<div class="chips" role="group" aria-label=${label}>${choices.map(chip)}</div>`;
 }
 
+/** `entries` has a label for each tone. */
+export function Legend({ entries }) {
+  const entry = ([tone, label]) => html`<li><i class=${tone} />${label}</li>`;
+  return html`<ul class="legend">
+    ${Object.entries(entries).map(entry)}
+  </ul>`;
+}
+
 export function Search({ label, value, onChange }) {
-  return html`<input class="search" type="search" maxlength="200" data-key="/" aria-label=${label}
-    placeholder=${label} value=${value} onInput=${(event) => onChange(event.target.value)} />`;
+  return html`<input
+    class="search"
+    type="search"
+    maxlength="200"
+    data-key="/"
+    aria-label=${label}
+    placeholder=${label}
+    value=${value}
+    onInput=${(event) => onChange(event.target.value)}
+  />`;
 }
 
 export function Pager({ label, onPrevious, onNext }) {
   if (!onPrevious && !onNext) return null;
   return html`<footer class="pager">
     <span class="faint">${label}</span>
-    <button aria-label="Previous page" data-key="[" disabled=${!onPrevious} onClick=${onPrevious}><${Icon} name="back" /></button>
-    <button aria-label="Next page" data-key="]" disabled=${!onNext} onClick=${onNext}><${Icon} name="forward" /></button>
+    <button aria-label="Previous page" data-key="[" disabled=${!onPrevious} onClick=${onPrevious}>
+      <${Icon} name="back" />
+    </button>
+    <button aria-label="Next page" data-key="]" disabled=${!onNext} onClick=${onNext}>
+      <${Icon} name="forward" />
+    </button>
   </footer>`;
 }
 

@@ -1,12 +1,13 @@
 // Turns a patch or an edit into lines to show: `{kind, text, old, new}`, with their numbers.
 const HUNK = /^@@ -(\d+)(?:,\d+)? \+(\d+)/;
+const CUT = /\n\[[\d,]+ later bytes cut\]\n$/;
 const KINDS = { "+": "added", "-": "removed", " ": "kept" };
 // The other lines of a file's header, such as a new mode or a rename, are shown.
 const SAYS_NOTHING = /^(index |--- |\+\+\+ |similarity index )/;
 
 const linesOf = (text) => (text ? text.replace(/\n$/, "").split("\n") : []);
 
-/** The files of a git patch, each `{title, lines}`. */
+/** `{files, isCut}` of a git patch, where each file is `{title, lines}`. */
 export function parsePatch(patch) {
   const files = [];
   let numbers = null;
@@ -20,12 +21,17 @@ export function parsePatch(patch) {
     const [{ lines }, hunk, kind] = [files.at(-1), text.match(HUNK), KINDS[text[0]]];
     if (hunk) numbers = { old: Number(hunk[1]), new: Number(hunk[2]) };
     if (numbers && kind) {
-      lines.push({ kind, text: text.slice(1), old: kind !== "added" && numbers.old++, new: kind !== "removed" && numbers.new++ });
+      lines.push({
+        kind,
+        text: text.slice(1),
+        old: kind !== "added" && numbers.old++,
+        new: kind !== "removed" && numbers.new++,
+      });
     } else if (numbers || !SAYS_NOTHING.test(text)) {
       lines.push({ kind: "remark", text });
     }
   }
-  return files;
+  return { files, isCut: CUT.test(patch) };
 }
 
 function titleOf(header) {
@@ -36,7 +42,9 @@ function titleOf(header) {
 /** What lies between the lines that both texts start and end with is what changes. */
 export function editLines(before, after) {
   // Here a final newline counts, as it may be all that differs.
-  const [old, fresh] = before ? [before.split("\n"), after ? after.split("\n") : []] : [[], linesOf(after)];
+  const [old, fresh] = before
+    ? [before.split("\n"), after ? after.split("\n") : []]
+    : [[], linesOf(after)];
   const shorter = Math.min(old.length, fresh.length);
   let [head, tail] = [0, 0];
   while (head < shorter && old[head] === fresh[head]) head++;

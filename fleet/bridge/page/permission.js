@@ -12,13 +12,21 @@ export function Permission({ entry: { worker, detail } }) {
     delete rest.old_string;
     delete rest.new_string;
   } else if (detail.tool === "Write" && areText("content")) {
-    edit = { title: "The whole file, in place of any that is there", before: "", after: rest.content };
+    edit = {
+      title: "The whole file, in place of any that is there",
+      before: "",
+      after: rest.content,
+    };
     delete rest.content;
   }
   // What runs comes before the model's account of it, and a long diff pushes nothing out of sight.
-  const fields = Object.entries({ command, file_path, ...rest }).filter(([, value]) => value !== undefined);
+  const fields = Object.entries({ command, file_path, ...rest }).filter(
+    ([, value]) => value !== undefined,
+  );
   if (detail.rules?.length) fields.push(["“Always allow” also allows", detail.rules.join("\n")]);
-  return html`<p class="summary"><${Text} of=${worker} /> asks to use <strong><${Text} of=${detail.tool} /></strong>.</p>
+  return html`<p class="summary">
+      <${Text} of=${worker} /> asks to use <strong><${Text} of=${detail.tool} /></strong>.
+    </p>
     ${fields.map(field)} ${edit && html`<${EditDiff} ...${edit} />`}`;
 }
 

@@ -1,13 +1,14 @@
 // One entry of the inbox in full, with its actions.
 import { Action, change } from "./changes.js";
 import { BranchDiff } from "./diff.js";
-import { confirm, prompt } from "./forms.js";
+import { prompt } from "./forms.js";
 import { settle, useInbox } from "./mirror.js";
 import { Age, Badge } from "./parts.js";
 import { Permission } from "./permission.js";
 import { html, useEffect, useState } from "./preact.js";
 import { Questions } from "./question.js";
 import { toTask, toWorker } from "./route.js";
+import { confirmDiscard } from "./task_actions.js";
 import { Text } from "./text.js";
 import { capital } from "./words.js";
 
@@ -28,7 +29,8 @@ const KEYS = {
 
 export function OldestRequest({ concerns }) {
   const own = useInbox()?.filter(concerns) ?? [];
-  const entry = own.find((each) => each.kind !== "review" && each.kind !== "notification") ?? own[0];
+  const entry =
+    own.find((each) => each.kind !== "review" && each.kind !== "notification") ?? own[0];
   return entry && html`<${Request} key=${entry.id} entry=${entry} />`;
 }
 
@@ -44,10 +46,17 @@ export function Request({ entry, onAnswered }) {
     settle(entry.id);
     onAnswered?.();
   }
-  const button = (action, at) => html`<${Action} class=${at === 0 ? "primary" : ""} data-key=${KEYS[action]}
-    disabled=${!isRead} does=${() => act(entry, action, (text) => answer(action, text))}>
-    ${action === "always" ? "Always allow" : capital(action)}<kbd aria-hidden="true">${KEYS[action]}</kbd>
-  <//>`;
+  const button = (action, at) =>
+    html`<${Action}
+      class=${at === 0 ? "primary" : ""}
+      data-key=${KEYS[action]}
+      disabled=${!isRead}
+      does=${() => act(entry, action, (text) => answer(action, text))}
+    >
+      ${action === "always" ? "Always allow" : capital(action)}<kbd aria-hidden="true"
+        >${KEYS[action]}</kbd
+      >
+    <//>`;
   const buttons = entry.actions.map((action, at) => action !== "answer" && button(action, at));
 
   return html`<section class="card request" aria-label=${`Request ${entry.id}`}>
@@ -58,14 +67,23 @@ export function Request({ entry, onAnswered }) {
       <span class="faint">${entry.id} · <${Age} since=${entry.createdAt} /></span>
     </header>
     ${entry.parked && html`<p class="aside">Its task was set aside, and your answer resumes it.</p>`}
-    ${entry.actions.includes("answer")
-      ? html`<${Questions} entry=${entry} isRead=${isRead} onAnswer=${(text) => answer("answer", text)}>${buttons}<//>`
-      : html`<div class="padded"><${Body} entry=${entry} /></div><footer class="actions">${buttons}</footer>`}
+    ${
+      entry.actions.includes("answer")
+        ? html`<${Questions}
+            entry=${entry}
+            isRead=${isRead}
+            onAnswer=${(text) => answer("answer", text)}
+            >${buttons}<//
+          >`
+        : html`<div class="padded"><${Body} entry=${entry} /></div>
+            <footer class="actions">${buttons}</footer>`
+    }
   </section>`;
 }
 
 function Body({ entry }) {
-  if (entry.kind === "permission" && entry.detail.input) return html`<${Permission} entry=${entry} />`;
+  if (entry.kind === "permission" && entry.detail.input)
+    return html`<${Permission} entry=${entry} />`;
   return html`<p class="summary"><${Text} of=${entry.summary} /></p>
     ${entry.kind === "review" && html`<${BranchDiff} task=${entry.task} />`}`;
 }
@@ -73,11 +91,20 @@ function Body({ entry }) {
 function act({ id, task }, action, does) {
   switch (action) {
     case "deny":
-      return prompt(`Deny ${id}`, { label: "Reason (optional)", verb: "Deny", isOptional: true, does });
+      return prompt(`Deny ${id}`, {
+        label: "Reason (optional)",
+        verb: "Deny",
+        isOptional: true,
+        does,
+      });
     case "revise":
-      return prompt(`Revise task ${task}`, { label: "What should change?", verb: "Send back", does });
+      return prompt(`Revise task ${task}`, {
+        label: "What should change?",
+        verb: "Send back",
+        does,
+      });
     case "discard":
-      return confirm(`Discard task ${task}?`, "Its branch and its worktree are deleted for good.", "Discard", does);
+      return confirmDiscard(task, does);
     default:
       return does();
   }

@@ -9,7 +9,9 @@ addEventListener("hashchange", () => route.set(read()));
 
 /** `to("tasks", {id: 7})` is `#/tasks?id=7`. */
 export function to(view, parameters = {}) {
-  const query = String(new URLSearchParams(Object.entries(parameters).filter(([, value]) => value)));
+  const query = String(
+    new URLSearchParams(Object.entries(parameters).filter(([, value]) => value)),
+  );
   return `#/${view}${query && `?${query}`}`;
 }
 

@@ -1,22 +1,36 @@
 // The dialog of settings and keys.
 import { forgetDevice } from "./device.js";
 import { confirm, openDialog } from "./forms.js";
-import { KEYS } from "./keys.js";
+import { KEYS, shortcuts } from "./keys.js";
 import { Chips } from "./parts.js";
 import { html } from "./preact.js";
 import { Signal, useSignal } from "./signal.js";
 
-const THEMES = [["auto", "As the system"], ["light", "Light"], ["dark", "Dark"]];
+const THEMES = [
+  ["auto", "As the system"],
+  ["light", "Light"],
+  ["dark", "Dark"],
+];
+const SHORTCUTS = [
+  ["on", "Keys on"],
+  ["off", "Keys off"],
+];
 
 const theme = new Signal();
 theme.listen((name) => (document.documentElement.dataset.theme = name));
-theme.set(localStorage.getItem("fleet.theme") ?? "auto");
+remember(theme, "fleet.theme", "auto");
+remember(shortcuts, "fleet.keys", "on");
 
 export const openSettings = () => openDialog("Settings", html`<${Settings} />`);
 
-function chooseTheme(name) {
-  localStorage.setItem("fleet.theme", name);
-  theme.set(name);
+function remember(setting, name, initial) {
+  setting.set(localStorage.getItem(name) ?? initial);
+  setting.listen((value) => localStorage.setItem(name, value));
+}
+
+function Setting({ setting, ...rest }) {
+  const choose = (value) => setting.set(value);
+  return html`<${Chips} ...${rest} chosen=${useSignal(setting)} onChoose=${choose} />`;
 }
 
 function signOut() {
@@ -27,9 +41,11 @@ function signOut() {
 
 function Settings() {
   const keys = ([pressed, meaning]) =>
-    html`<dt>${pressed.split(" ").map((key) => (key === "–" ? key : html`<kbd>${key}</kbd>`))}</dt><dd>${meaning}</dd>`;
+    html`<dt>${pressed.split(" ").map((key) => (key === "–" ? key : html`<kbd>${key}</kbd>`))}</dt>
+      <dd>${meaning}</dd>`;
   return html`<div class="form">
-    <${Chips} label="Theme" choices=${THEMES} chosen=${useSignal(theme)} onChoose=${chooseTheme} />
+    <${Setting} label="Theme" choices=${THEMES} setting=${theme} />
+    <${Setting} label="Keys" choices=${SHORTCUTS} setting=${shortcuts} />
     <dl class="facts keys">${KEYS.map(keys)}</dl>
     <div class="actions"><button onClick=${signOut}>Sign out</button></div>
   </div>`;

@@ -36,7 +36,11 @@ export function Shell() {
     <${Sidebar} view=${view} queue=${view === "workers" ? place.id : place.worker} />
     <div class="stage">
       <${Outage} />
-      <${Main} key=${isSingle ? `${view} ${place.id}` : view} View=${isSingle ? Single : List} place=${place} />
+      <${Main}
+        key=${isSingle ? `${view} ${place.id}` : view}
+        View=${isSingle ? Single : List}
+        place=${place}
+      />
     </div>
     <${Dialogs} /><${Notice} />
   </div>`;
@@ -50,7 +54,9 @@ function Main({ View, place }) {
     scrollTo(0, 0);
     element.current.focus({ preventScroll: true });
   }, []);
-  return html`<main ref=${element} tabindex="-1">${error ? html`<${Problem} error=${error} />` : html`<${View} ...${place} />`}</main>`;
+  return html`<main ref=${element} tabindex="-1">
+    ${error ? html`<${Problem} error=${error} />` : html`<${View} ...${place} />`}
+  </main>`;
 }
 
 function Sidebar({ view, queue }) {
@@ -59,16 +65,28 @@ function Sidebar({ view, queue }) {
   useEffect(() => {
     document.title = `${waiting ? `(${waiting}) ` : ""}${capital(view)} · Fleet`;
   }, [waiting, view]);
-  const tab = (name, at) => html`<a href=${to(name)} data-key=${at + 1} aria-current=${name === view ? "page" : null}>
-    <${Icon} name=${name} /><span>${capital(name)}</span>
-    ${name === "inbox" && waiting > 0 && html`<b class="count">${number(waiting)}</b>`}
-  </a>`;
+  const tab = (name, at) =>
+    html`<a href=${to(name)} data-key=${at + 1} aria-current=${name === view ? "page" : null}>
+      <${Icon} name=${name} /><span>${capital(name)}</span>
+      ${name === "inbox" && waiting > 0 && html`<b class="count">${number(waiting)}</b>`}
+    </a>`;
   return html`<header class="sidebar">
-    <a class="brand" href=${to("workers")}><img src="icon.svg" alt="" width="26" height="26" />Fleet</a>
-    <button class="primary add" data-key="a" onClick=${() => openAddTask(queue)}><${Icon} name="add" />Add task</button>
+    <a class="brand" href=${to("workers")}
+      ><img src="icon.svg" alt="" width="26" height="26" />Fleet</a
+    >
+    <button class="primary add" data-key="a" onClick=${() => openAddTask(queue)}>
+      <${Icon} name="add" />Add task
+    </button>
     <nav aria-label="Views">${[...VIEWS.keys()].map(tab)}</nav>
     <span class="link ${isLive ? "good" : "attention"}">${isLive ? "Live" : "Offline"}</span>
-    <button class="bare settings" aria-label="Settings and keys" data-key="?" onClick=${openSettings}><${Icon} name="settings" /></button>
+    <button
+      class="bare settings"
+      aria-label="Settings and keys"
+      data-key="?"
+      onClick=${openSettings}
+    >
+      <${Icon} name="settings" />
+    </button>
   </header>`;
 }
 
@@ -76,11 +94,18 @@ function Outage() {
   const { name, failures, retryAt } = useSignal(link.state);
   useSignal(now);
   if (name !== "gave-up" && !failures) return null;
-  const next = retryAt ? `Trying again in ${duration(retryAt - Date.now() + 999)}.` : "Trying again…";
+  const next = retryAt
+    ? `Trying again in ${duration(retryAt - Date.now() + 999)}.`
+    : "Trying again…";
   return html`<div class="outage ${name === "gave-up" ? "bad" : "attention"}">
-    ${name === "gave-up"
-      ? html`<span role="alert">Gave up reconnecting, and what you see may be old. Check that Fleet and its bridge are running.</span>`
-      : html`<span><span role="alert">The connection is lost.</span> ${next}</span>`}
+    ${
+      name === "gave-up"
+        ? html`<span role="alert"
+            >Gave up reconnecting, and what you see may be old. Check that Fleet and its bridge are
+            running.</span
+          >`
+        : html`<span><span role="alert">The connection is lost.</span> ${next}</span>`
+    }
     <button onClick=${() => link.open()}>Try now</button>
   </div>`;
 }

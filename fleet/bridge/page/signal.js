@@ -8,6 +8,10 @@ export class Signal {
     this.value = value;
   }
 
+  get isHeard() {
+    return this.#listeners.size > 0;
+  }
+
   set(value) {
     this.value = value;
     for (const listener of [...this.#listeners]) listener(value);

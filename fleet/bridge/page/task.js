@@ -1,31 +1,41 @@
 // One task: what was asked, what came of it, and what can be done with it.
-import { Action, change } from "./changes.js";
 import { BranchDiff } from "./diff.js";
-import { confirm } from "./forms.js";
 import { changesState, link, useWatch } from "./mirror.js";
 import { Badge, Card, Facts, Heading, Pending } from "./parts.js";
 import { html, useState } from "./preact.js";
 import { OldestRequest } from "./request.js";
 import { to, toTask, toWorker } from "./route.js";
+import { TaskActions } from "./task_actions.js";
 import { taskStanding } from "./tasks.js";
 import { Text } from "./text.js";
 import { Transcript, useFeed } from "./transcript.js";
-import { compact, duration, moment, money } from "./words.js";
+import { compact, duration, moment, money, tokens } from "./words.js";
 
 const EVENTS_AT_A_TIME = 300;
 
 export function TaskView({ id: name }) {
   const id = Number(name);
   const isOutdatedBy = (event) => event.task === id && changesState(event);
-  const { data: task, error } = useWatch(() => link.ask("task.show", { task: id }), isOutdatedBy, []);
+  const { data: task, error } = useWatch(
+    () => link.ask("task.show", { task: id }),
+    isOutdatedBy,
+    [],
+  );
   const events = useFeed(task?.transcript, (event) => event.task === id);
   const [shown, show] = useState(EVENTS_AT_A_TIME);
-  const heading = html`<${Heading} title=${`Task ${name}`} back=${to("tasks")} badge=${task && taskStanding(task)}>
+  const heading = html`<${Heading}
+    title=${`Task ${name}`}
+    back=${to("tasks")}
+    badge=${task && taskStanding(task)}
+  >
     ${task && html`<${TaskActions} task=${task} />`}
   <//>`;
   if (!task) return [heading, html`<${Pending} error=${error} />`];
   const prose = (title, text, kind = "") =>
-    text && html`<${Card} title=${title}><p class="prose ${kind}" tabindex="0"><${Text} of=${text} /></p><//>`;
+    text &&
+    html`<${Card} title=${title}
+      ><p class="prose ${kind}" tabindex="0"><${Text} of=${text} /></p
+    ><//>`;
   // A review shows its diff by itself.
   const hasDiff = task.diff?.files > 0 && (task.landing === "landed" || !task.landing);
   return html`${heading}
@@ -36,9 +46,17 @@ export function TaskView({ id: name }) {
         ${prose("Error", task.error, "bad")} ${prose("Result", task.result)}
         ${task.checkPassed === false && prose("Output of the check", task.checkOutput, "output")}
         <${Card} title="Transcript">
-          <${Transcript} events=${events.slice(-shown)} onEarlier=${events.length > shown && (() => show(shown + EVENTS_AT_A_TIME))} />
+          <${Transcript}
+            events=${events.slice(-shown)}
+            onEarlier=${events.length > shown && (() => show(shown + EVENTS_AT_A_TIME))}
+          />
         <//>
-        ${hasDiff && html`<${Card} title="Changes"><div class="padded"><${BranchDiff} task=${id} /></div><//>`}
+        ${
+          hasDiff &&
+          html`<${Card} title="Changes"
+            ><div class="padded"><${BranchDiff} task=${id} /></div
+          ><//>`
+        }
       </div>
       <div class="stack">
         <${Card} title="Details"><${Facts} facts=${factsOf(task)} /><//>
@@ -47,27 +65,20 @@ export function TaskView({ id: name }) {
     </div>`;
 }
 
-function TaskActions({ task: { id, state } }) {
-  const asking = (command) => () => change(command, { task: id });
-  const consequence = state === "running" ? "Its turn stops now. You can retry it later." : "It leaves its queue. You can retry it later.";
-  const cancel = () => confirm(`Cancel task ${id}?`, consequence, "Cancel the task", asking("task.cancel"));
-  return html`
-    ${["failed", "skipped", "cancelled"].includes(state) && html`<${Action} data-key="r" does=${asking("task.retry")}>Retry<//>`}
-    ${["queued", "failed"].includes(state) && html`<${Action} does=${asking("task.skip")}>Skip<//>`}
-    ${["queued", "running", "failed"].includes(state) && html`<button data-key="X" onClick=${cancel}>Cancel</button>`}`;
-}
-
 function factsOf(task) {
   const queue = (name) => name && html`<a href=${toWorker(name)}><${Text} of=${name} /></a>`;
   const verdict = { true: " (passed)", false: " (failed)" }[task.checkPassed] ?? "";
-  const url = /^https?:\/\//.test(task.url) && html`<a href=${task.url} target="_blank" rel="noreferrer"><${Text} of=${task.url} /></a>`;
+  const url =
+    /^https?:\/\//.test(task.url) &&
+    html`<a href=${task.url} target="_blank" rel="noreferrer"><${Text} of=${task.url} /></a>`;
   return {
     Name: task.name,
     Worker: queue(task.worker),
     Pool: queue(task.pool),
     Project: task.project,
     "Waits for": task.waitsFor,
-    After: task.after.length > 0 && task.after.map((id) => html`<a href=${toTask(id)}>#${id}</a>${" "}`),
+    After:
+      task.after.length > 0 && task.after.map((id) => html`<a href=${toTask(id)}>#${id}</a>${" "}`),
     Priority: task.priority,
     "Not before": task.at && moment(task.at),
     Repeats: task.cron,
@@ -84,8 +95,9 @@ function factsOf(task) {
 
 function attemptRow(attempt) {
   const { worker, model, error, startedAt, finishedAt } = attempt;
-  const tokens = attempt.inputTokens + attempt.outputTokens + attempt.cacheReadTokens + attempt.cacheWriteTokens;
-  const figures = finishedAt ? `${duration(finishedAt - startedAt)} · ${money(attempt.costUsd)} · ${compact(tokens)} tokens` : moment(startedAt);
+  const figures = finishedAt
+    ? `${duration(finishedAt - startedAt)} · ${money(attempt.costUsd)} · ${compact(tokens(attempt))} tokens`
+    : moment(startedAt);
   return html`<div class="row pair">
     <span class="what">
       <span class="line"><${Text} of=${[worker, model].filter(Boolean).join(" · ")} /></span>

@@ -54,10 +54,23 @@ export function TasksView({ state = "", worker = "", search = "", pages = "" }) 
   return html`<${Heading} title="Tasks" />
     <section class="card" aria-label="Tasks">
       <div class="filters">
-        <${Chips} label="State" choices=${[["", "All"], ...choices]} chosen=${state} onChoose=${(state) => narrow({ state })} />
-        ${status && html`<select aria-label="Worker or pool" value=${worker} onChange=${(event) => narrow({ worker: event.target.value })}>
-          <option value="">Every worker</option><${QueueOptions} status=${status} />
-        </select>`}
+        <${Chips}
+          label="State"
+          choices=${[["", "All"], ...choices]}
+          chosen=${state}
+          onChoose=${(state) => narrow({ state })}
+        />
+        ${
+          status &&
+          html`<select
+            aria-label="Worker or pool"
+            value=${worker}
+            onChange=${(event) => narrow({ worker: event.target.value })}
+          >
+            <option value="">Every worker</option>
+            <${QueueOptions} status=${status} />
+          </select>`
+        }
         <${Search} label="Find a task" value=${search} onChange=${(search) => narrow({ search })} />
       </div>
       <div class="rows">
@@ -66,8 +79,11 @@ export function TasksView({ state = "", worker = "", search = "", pages = "" }) 
       </div>
       ${!data && html`<${Pending} error=${error} />`}
       ${data?.tasks.length === 0 && html`<${Empty}>No ${starts.length ? "older " : ""}task ${state || worker || search ? "matches" : "has been added"}.<//>`}
-      <${Pager} label=${`Page ${starts.length + 1}`} onPrevious=${starts.length ? turn(starts.slice(0, -1)) : null}
-        onNext=${data?.before ? turn([...starts, data.before]) : null} />
+      <${Pager}
+        label=${`Page ${starts.length + 1}`}
+        onPrevious=${starts.length ? turn(starts.slice(0, -1)) : null}
+        onNext=${data?.before ? turn([...starts, data.before]) : null}
+      />
     </section>`;
 }
 
@@ -83,7 +99,9 @@ function TaskRow({ task }) {
     <span class="figures">
       <span class="line owner"><${Text} of=${task.worker ?? task.pool} /></span>
       <span>${task.costUsd > 0 && money(task.costUsd)}</span>
-      <span>${task.finishedAt && task.startedAt ? duration(task.finishedAt - task.startedAt) : ""}</span>
+      <span
+        >${task.finishedAt && task.startedAt ? duration(task.finishedAt - task.startedAt) : ""}</span
+      >
     </span>
   </a>`;
 }

@@ -4,7 +4,8 @@ import { html } from "./preact.js";
 // Controls but tab and newline, marks that reorder text, and halves of surrogate pairs.
 const UNSAFE = /((?:(?![\t\n])[\p{Cc}\p{Cs}\u2028-\u202e\u2066-\u2069])+)/gu;
 // Also all that has no width, which prose needs for emoji and for some scripts.
-const UNSEEN = /((?:(?![\t\n])[\p{Cc}\p{Cs}\p{Cf}\u2028\u2029\p{Default_Ignorable_Code_Point}])+)/gu;
+const UNSEEN =
+  /((?:(?![\t\n])[\p{Cc}\p{Cs}\p{Cf}\u2028\u2029\p{Default_Ignorable_Code_Point}])+)/gu;
 const COLOURS_AND_RETURNS = /\x1b\[[0-9;]*m|\r(?=\n)/g;
 const BLANK_LINES = /(\n(?:[^\S\n]*\n){2,})/;
 const MOST_PARTS = 2000;
@@ -35,7 +36,10 @@ export function Exact({ of }) {
 
 /** Blank lines are counted, as they would make the text seem to end where it does not. */
 export function Code({ of }) {
-  const gap = (part) => html`<span class="mark gap">${part.split("\n").length - 2} blank lines</span>`;
-  const parts = of.split(BLANK_LINES).map((part, at) => (at % 2 ? gap(part) : html`<${Exact} of=${part} />`));
+  const gap = (part) =>
+    html`<span class="mark gap">${part.split("\n").length - 2} blank lines</span>`;
+  const parts = of
+    .split(BLANK_LINES)
+    .map((part, at) => (at % 2 ? gap(part) : html`<${Exact} of=${part} />`));
   return html`<pre class="code">${parts}</pre>`;
 }

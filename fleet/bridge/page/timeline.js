@@ -1,6 +1,6 @@
 // Who worked on what, and when: a lane for each worker, a bar for each attempt.
 import { changesState, link, useWatch } from "./mirror.js";
-import { Chips, Empty, Heading, now, Pending, toneOf, usePage } from "./parts.js";
+import { Chips, Empty, Heading, Legend, now, Pending, toneOf, usePage } from "./parts.js";
 import { html } from "./preact.js";
 import { replace, to, toTask, toWorker } from "./route.js";
 import { useSignal } from "./signal.js";
@@ -8,9 +8,22 @@ import { plain, Text } from "./text.js";
 import { clockTime, counted, duration, moment, money } from "./words.js";
 
 const [SECOND, MINUTE, HOUR, DAY] = [1000, 60_000, 3_600_000, 86_400_000];
-const RANGES = [["", "Fit", DAY], ["15m", "15 min", 15 * MINUTE], ["1h", "Hour", HOUR], ["6h", "6 hours", 6 * HOUR], ["1d", "Day", DAY], ["7d", "Week", 7 * DAY]];
-const STEPS = [[SECOND, 2, 5, 10, 30], [MINUTE, 2, 5, 10, 30], [HOUR, 2, 3, 6, 12], [DAY, 2]].flatMap(([unit, ...times]) => [unit, ...times.map((n) => n * unit)]);
+const RANGES = [
+  ["", "Fit", DAY],
+  ["15m", "15 min", 15 * MINUTE],
+  ["1h", "Hour", HOUR],
+  ["6h", "6 hours", 6 * HOUR],
+  ["1d", "Day", DAY],
+  ["7d", "Week", 7 * DAY],
+];
+const STEPS = [
+  [SECOND, 2, 5, 10, 30],
+  [MINUTE, 2, 5, 10, 30],
+  [HOUR, 2, 3, 6, 12],
+  [DAY, 2],
+].flatMap(([unit, ...times]) => [unit, ...times.map((n) => n * unit)]);
 const MOST_TICKS = 7;
+const REST_MS_PER_ATTEMPT = 2;
 const LANES = 30;
 const LEGEND = { busy: "Running", good: "Done", bad: "Failed", quiet: "Stopped early" };
 const FAULTS = ["crashed", "stalled", "rejected", "broken"];
@@ -21,20 +34,22 @@ export function TimelineView({ range = "" }) {
     const reply = await link.ask("timeline", { since: Date.now() - length });
     return { ...reply, skew: reply.now - Date.now() };
   }
-  const { data, error } = useWatch(ask, (event) => changesState(event) && event.kind !== "task.queued", [length]);
+  const restAfter = ({ attempts }) => attempts.length * REST_MS_PER_ATTEMPT;
+  const { data, error } = useWatch(ask, changesState, [length], { restAfter });
   const choices = RANGES.map(([name, label]) => [name, label]);
   return html`<${Heading} title="Timeline" />
     <section class="card" aria-label="Timeline">
       <div class="filters">
-        <${Chips} label="Range" choices=${choices} chosen=${chosen} onChoose=${(range) => replace(to("timeline", { range }))} />
+        <${Chips}
+          label="Range"
+          choices=${choices}
+          chosen=${chosen}
+          onChoose=${(range) => replace(to("timeline", { range }))}
+        />
         <${Legend} entries=${LEGEND} />
       </div>
       ${data ? html`<${Lanes} ...${data} length=${length} fits=${!chosen} />` : html`<${Pending} error=${error} />`}
     </section>`;
-}
-
-export function Legend({ entries }) {
-  return html`<ul class="legend">${Object.entries(entries).map(([tone, label]) => html`<li><i class=${tone} />${label}</li>`)}</ul>`;
 }
 
 function Lanes({ attempts, cut, skew, length, fits }) {
@@ -54,31 +69,47 @@ function Lanes({ attempts, cut, skew, length, fits }) {
   function bar(attempt) {
     const { task, text, outcome, startedAt, costUsd } = attempt;
     const word = attempt.finishedAt ? (outcome ?? "stopped") : "running";
-    const told = plain(`#${task} ${text}\n${word} · ${moment(startedAt)} · ${duration(endOf(attempt) - startedAt)} · ${money(costUsd)}`);
-    const style = { left: `${place(startedAt)}%`, width: `${place(endOf(attempt)) - place(startedAt)}%` };
-    return html`<a class="span ${FAULTS.includes(word) ? "bad" : toneOf(word)}" href=${toTask(task)} style=${style} title=${told} aria-label=${told}>
+    const told = plain(
+      `#${task} ${text}\n${word} · ${moment(startedAt)} · ${duration(endOf(attempt) - startedAt)} · ${money(costUsd)}`,
+    );
+    const style = {
+      left: `${place(startedAt)}%`,
+      width: `${place(endOf(attempt)) - place(startedAt)}%`,
+    };
+    return html`<a
+      class="span ${FAULTS.includes(word) ? "bad" : toneOf(word)}"
+      href=${toTask(task)}
+      style=${style}
+      title=${told}
+      aria-label=${told}
+    >
       <span><${Text} of=${text} /></span>
     </a>`;
   }
-  const lane = ([name, own]) => html`<div class="lane" key=${name}>
-    <a class="line" href=${toWorker(name)}><${Text} of=${name} /></a><div class="track">${own.map(bar)}</div>
-  </div>`;
+  const lane = ([name, own]) =>
+    html`<div class="lane" key=${name}>
+      <a class="line" href=${toWorker(name)}><${Text} of=${name} /></a>
+      <div class="track">${own.map(bar)}</div>
+    </div>`;
   return html`<div class="timeline">
       <div class="ticks" aria-hidden="true">
         ${ticks.map(([time, label]) => html`<span style=${{ left: `${place(time)}%` }}><b>${label}</b></span>`)}
       </div>
       ${page.map(lane)}
     </div>
-    ${cut && html`<p class="aside">Only the newest ${counted(attempts.length, "attempt")} are drawn.</p>`} ${pager}`;
+    ${cut && html`<p class="aside">Only the newest ${counted(attempts.length, "attempt")} are drawn.</p>`}
+    ${pager}`;
 }
 
 /** `[time, label]` at round local times. */
 function ticksBetween(start, end) {
   const step = STEPS.find((each) => (end - start) / each <= MOST_TICKS) ?? STEPS.at(-1);
   const offset = new Date(start).getTimezoneOffset() * MINUTE;
-  const options = step < DAY ? { timeStyle: "short", hourCycle: "h23" } : { month: "short", day: "numeric" };
+  const options =
+    step < DAY ? { timeStyle: "short", hourCycle: "h23" } : { month: "short", day: "numeric" };
   const label = step < MINUTE ? clockTime : new Intl.DateTimeFormat(undefined, options).format;
   const ticks = [];
-  for (let time = Math.ceil((start - offset) / step) * step + offset; time < end; time += step) ticks.push([time, label(time)]);
+  for (let time = Math.ceil((start - offset) / step) * step + offset; time < end; time += step)
+    ticks.push([time, label(time)]);
   return ticks;
 }

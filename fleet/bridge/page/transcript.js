@@ -50,7 +50,8 @@ export function Transcript({ events, isBrief, onEarlier }) {
   // Earlier events arrive above the line that was first, which stays where it is.
   const anchor = useRef();
   useLayoutEffect(() => {
-    if (anchor.current?.isConnected) box.current.scrollTop = anchor.current.offsetTop - NEAR_THE_END_PX;
+    if (anchor.current?.isConnected)
+      box.current.scrollTop = anchor.current.offsetTop - NEAR_THE_END_PX;
     anchor.current = null;
   }, [events[0]?.seq]);
   function showEarlier() {
@@ -58,10 +59,18 @@ export function Transcript({ events, isBrief, onEarlier }) {
     onEarlier();
   }
   const onScroll = ({ target }) => {
-    follows.current = target.scrollHeight - target.scrollTop - target.clientHeight < NEAR_THE_END_PX;
+    follows.current =
+      target.scrollHeight - target.scrollTop - target.clientHeight < NEAR_THE_END_PX;
   };
-  return html`<div class="transcript ${isBrief ? "brief" : ""}" ref=${box} onScroll=${onScroll}
-    role="log" aria-live=${isBrief ? "off" : "polite"} aria-label="Events" tabindex="0">
+  return html`<div
+    class="transcript ${isBrief ? "brief" : ""}"
+    ref=${box}
+    onScroll=${onScroll}
+    role="log"
+    aria-live=${isBrief ? "off" : "polite"}
+    aria-label="Events"
+    tabindex="0"
+  >
     ${onEarlier && html`<button class="more" onClick=${showEarlier}>Show earlier</button>`}
     ${events.length === 0 && html`<${Empty}>Nothing has happened yet.<//>`}
     ${events.map((event) => html`<${Line} key=${event.seq} event=${event} isBrief=${isBrief} />`)}

@@ -18,9 +18,12 @@ export class Watch {
   #isStale = false;
   #isStopped = false;
 
-  /** A watch that is not `isUrgent` lets a hidden tab go stale. */
-  constructor(fetch, isOutdatedBy, { isUrgent = false, shortestRest = SHORTEST_REST_MS } = {}) {
-    Object.assign(this, { fetch, isOutdatedBy, isUrgent, shortestRest });
+  /**
+   * A watch that is not `isUrgent` goes stale while nothing shows its result. `restAfter` gives
+   * the rest that a result calls for, so that a large one does not flood a phone.
+   */
+  constructor(fetch, isOutdatedBy, { isUrgent = false, restAfter = () => 0 } = {}) {
+    Object.assign(this, { fetch, isOutdatedBy, isUrgent, restAfter });
   }
 
   take(events) {
@@ -33,7 +36,7 @@ export class Watch {
   }
 
   async catchUp() {
-    const isUnseen = document.hidden && !this.isUrgent;
+    const isUnseen = !this.isUrgent && (document.hidden || !this.result.isHeard);
     if (!this.#isStale || this.#isBusy || this.#isStopped || isUnseen) return;
     this.#isBusy = true;
     this.#isStale = false;
@@ -44,12 +47,13 @@ export class Watch {
       // A lost link is on show already, and everything is fetched again when it returns.
       if (!(error instanceof Offline)) this.result.set({ error });
     }
-    const rest = (performance.now() - askedAt) * REST_PER_WAIT;
+    const { data } = this.result.value;
+    const forTheWait = Math.min((performance.now() - askedAt) * REST_PER_WAIT, LONGEST_REST_MS);
     const rested = () => {
       this.#isBusy = false;
       this.catchUp();
     };
-    setTimeout(rested, Math.max(Math.min(rest, LONGEST_REST_MS), this.shortestRest));
+    setTimeout(rested, Math.max(SHORTEST_REST_MS, forTheWait, data ? this.restAfter(data) : 0));
   }
 
   stop() {

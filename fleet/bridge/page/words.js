@@ -13,6 +13,8 @@ export const { format: compact } = SHORT;
 export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 export const capital = (word) => word[0].toUpperCase() + word.slice(1);
 export const money = (usd) => (usd > 0 && usd < 0.005 ? "<$0.01" : DOLLARS.format(usd));
+export const tokens = (used) =>
+  used.inputTokens + used.outputTokens + used.cacheReadTokens + used.cacheWriteTokens;
 
 export function duration(milliseconds) {
   const seconds = Math.max(0, Math.floor(milliseconds / 1000));

@@ -18,8 +18,10 @@ const QUEUE_HEAD = 10;
 
 export function WorkerView({ id: name }) {
   const status = useStatus();
-  if (status && Object.hasOwn(status.workers, name)) return html`<${Worker} name=${name} status=${status} />`;
-  if (status && Object.hasOwn(status.pools, name)) return html`<${Pool} name=${name} status=${status} />`;
+  if (status && Object.hasOwn(status.workers, name))
+    return html`<${Worker} name=${name} status=${status} />`;
+  if (status && Object.hasOwn(status.pools, name))
+    return html`<${Pool} name=${name} status=${status} />`;
   return html`<${Heading} title=${name} back=${to("workers")} />
     ${status ? html`<${Empty}>No worker or pool has this name.<//>` : html`<${Pending} />`}`;
 }
@@ -29,7 +31,11 @@ function Worker({ name, status }) {
   const team = Object.entries(status.workers).filter(([, other]) => other.lead === name);
   const linkTo = (other) => other && html`<a href=${toWorker(other)}><${Text} of=${other} /></a>`;
   const facts = {
-    Task: worker.currentTaskId && html`<a class="clamp" href=${toTask(worker.currentTaskId)}><${Text} of=${worker.currentTask} /></a>`,
+    Task:
+      worker.currentTaskId &&
+      html`<a class="clamp" href=${toTask(worker.currentTaskId)}
+        ><${Text} of=${worker.currentTask}
+      /></a>`,
     Note: standing(worker) !== "waiting" && worker.note,
     "In this state": worker.since && html`<${Age} since=${worker.since} />`,
     Resumes: worker.resumesAt && moment(worker.resumesAt),
@@ -88,7 +94,14 @@ function Conversation({ name }) {
     <${Problem} error=${error} />
     <${Transcript} events=${events} onEarlier=${hasEarlier && deepen} />
     <${Form} kind="composer" does=${send}>
-      <textarea rows="1" required data-key="/" aria-label="Message" placeholder=${`Message ${name}`} ...${draft.field} />
+      <textarea
+        rows="1"
+        required
+        data-key="/"
+        aria-label="Message"
+        placeholder=${`Message ${name}`}
+        ...${draft.field}
+      />
       <button type="submit" class="primary">Send</button>
     <//>
   <//>`;
@@ -97,14 +110,18 @@ function Conversation({ name }) {
 function Queue({ name }) {
   const ask = () => link.ask("task.queue", { worker: name, limit: QUEUE_HEAD + 1 });
   const { data: tasks, error } = useWatch(ask, changesTasks, []);
-  const row = (task) => html`<a class="row pair" key=${task.id} href=${toTask(task.id)}>
-    <span class="what">
-      <span class="line"><${Text} of=${task.text.slice(0, 300)} /></span>
-      ${task.waitsFor && html`<small class="line faint">Waits for <${Text} of=${task.waitsFor} /></small>`}
-    </span>
-    <span class="faint">#${task.id}</span>
-  </a>`;
-  return html`<${Card} title="Queue" aside=${html`<a href=${to("tasks", { worker: name })}>All its tasks</a>`}>
+  const row = (task) =>
+    html`<a class="row pair" key=${task.id} href=${toTask(task.id)}>
+      <span class="what">
+        <span class="line"><${Text} of=${task.text.slice(0, 300)} /></span>
+        ${task.waitsFor && html`<small class="line faint">Waits for <${Text} of=${task.waitsFor} /></small>`}
+      </span>
+      <span class="faint">#${task.id}</span>
+    </a>`;
+  return html`<${Card}
+    title="Queue"
+    aside=${html`<a href=${to("tasks", { worker: name })}>All its tasks</a>`}
+  >
     ${tasks ? html`<div class="rows">${tasks.slice(0, QUEUE_HEAD).map(row)}</div>` : html`<${Pending} error=${error} />`}
     ${tasks?.length === 0 && html`<${Empty}>Nothing is queued.<//>`}
     ${tasks?.length > QUEUE_HEAD && html`<a class="button more" href=${to("tasks", { worker: name, state: "queued" })}>Show the rest</a>`}
