@@ -6,7 +6,8 @@ from twisted.logger import capturedLogs, formatEvent
 from fleet.bridge.door import OPEN_TO_DEVICES
 from fleet.bridge.site import MAX_BODY_BYTES, MAX_CONNECTIONS, Connections
 from fleet.daemon import api
-from tests.bridge.wire import BINARY, HOST, UPGRADE, BridgeTestCase, Wire
+from tests.bridge.wire import BINARY, HOST, BridgeTestCase, Wire
+from tests.support.bridge import UPGRADE
 
 TASK = {"worker": "w", "text": "Fix it"}
 

@@ -22,16 +22,10 @@ from fleet.bridge.state import StateFile
 from fleet.bridge.trust import Trust
 from fleet.daemon.exchange import Switchboard
 from tests.daemon.fakes import RigTestCase
-from tests.support.bridge import Answer
+from tests.support.bridge import UPGRADE, Answer
 
 HOST = "127.0.0.1:7317"
 TOKEN_SECONDS = 600
-UPGRADE = {
-    "Upgrade": "websocket",
-    "Connection": "Upgrade",
-    "Sec-WebSocket-Version": "13",
-    "Sec-WebSocket-Key": "AAAAAAAAAAAAAAAAAAAAAA==",
-}
 TEXT, BINARY, CLOSE, PING, PONG = 1, 2, 8, 9, 10
 
 

@@ -11,6 +11,13 @@ from websockets.sync.client import connect
 
 from tests.support.model import PATIENCE_SECONDS
 
+UPGRADE = {
+    "Upgrade": "websocket",
+    "Connection": "Upgrade",
+    "Sec-WebSocket-Version": "13",
+    "Sec-WebSocket-Key": "AAAAAAAAAAAAAAAAAAAAAA==",
+}
+
 
 class Answer(NamedTuple):
     status: int
