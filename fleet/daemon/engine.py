@@ -39,9 +39,10 @@ from fleet.process import identity
 from fleet.process.kept import Program
 from fleet.store.database import StorageError
 
-# How long one transaction may go on reading spools. A command waits for three of them: to be
-# accepted, to be read and to be answered.
-_BATCH_SECONDS = 0.003
+# How long one transaction may go on reading spools while commands wait.
+_BATCH_SECONDS = 0.004
+# The reactor needs one to accept a command, one to read it and one to write the reply.
+_POLLS_BETWEEN_ROUNDS = 3
 _RETRY_SECONDS = 1.0
 
 _log = Logger()
@@ -267,7 +268,11 @@ class Engine:
 
     def _schedule(self) -> None:
         if self._next_round is None:
-            self._next_round = self.journal.clock.callLater(0, self._round)
+            self._round_after(_POLLS_BETWEEN_ROUNDS)
+
+    def _round_after(self, polls: int) -> None:
+        step = self._round if polls == 1 else partial(self._round_after, polls - 1)
+        self._next_round = self.journal.clock.callLater(0, step)
 
     def _round(self) -> None:
         self._next_round = None
