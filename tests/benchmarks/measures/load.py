@@ -3,6 +3,7 @@
 import os
 import time
 from collections import defaultdict
+from pathlib import Path
 from statistics import quantiles
 from typing import NamedTuple
 
@@ -24,9 +25,9 @@ from tests.benchmarks.harness import (
 WORKERS = 500
 TARGET_RATE = 20_000
 WINDOW_SECONDS = 4
-# With time to spare, the workers would write 25,000 lines a second between them.
+# With time to spare, the workers would write 22,700 lines a second between them.
 # They write ten at once, or they and their keepers would need more than their one core.
-_BURST, _BURST_SECONDS = "[burst 5][sleep 0.2]", 0.2
+_BURST, _BURST_SECONDS = "[burst 5][sleep 0.22]", 0.22
 # A call and its result are a line each, and only the call is stored as an event.
 _LINES_PER_EVENT = 2
 
@@ -34,6 +35,8 @@ _LINES_PER_EVENT = 2
 class Window(NamedTuple):
     lines_per_second: float
     cores: float
+    written_per_second: float
+    writers_cores: float
 
 
 def measure(repeats):
@@ -45,13 +48,14 @@ def measure(repeats):
         names = start_workers(fleet, WORKERS, tasks=["Warm up"])
         finish(fleet)
         per_worker = (megabytes(daemon) - with_one) / (WORKERS - 1)
-        spare_a_core(fleet, daemon)
+        writers = [process for process in fleet.processes() if process != daemon]
+        spare_a_core(writers)
         # Enough to last until the last window has closed.
         bursts = int((60 + repeats * WINDOW_SECONDS) / _BURST_SECONDS)
         start_workers(fleet, WORKERS, tasks=[_BURST * bursts])
         latencies = defaultdict(list)
-        trials = {"window": lambda: watch(fleet, daemon, names[0], latencies)}
-        rate, cores = interleaved(trials, repeats)["window"]
+        trials = {"window": lambda: watch(fleet, daemon, writers, names[0], latencies)}
+        rate, cores, written, writers_cores = interleaved(trials, repeats)["window"]
         workers = fleet.call("status", brief=True)["workers"].values()
         if any(worker["status"] != "running" for worker in workers):
             raise AssertionError("Not every worker was busy throughout")
@@ -59,7 +63,7 @@ def measure(repeats):
     yield Row(
         f"{title}: stream events taken in",
         show(rate, "/s"),
-        f"on {cores:.2f} of a core: {show(rate / cores, '/s')} a core",
+        f"on {cores:.2f} of a core, of {show(written, '/s')} written on {writers_cores:.2f}",
         f"{TARGET_RATE:,} /s",
         rate >= TARGET_RATE,
     )
@@ -70,21 +74,22 @@ def measure(repeats):
     yield under("Daemon memory for each further worker", per_worker, 0.2, "MB")
 
 
-def spare_a_core(fleet, daemon):
+def spare_a_core(writers):
     """Otherwise the daemon is one among a thousand, and the figures are the scheduler's."""
     if hasattr(os, "sched_setaffinity") and (others := sorted(os.sched_getaffinity(0))[1:]):
-        for process in fleet.processes():
-            if process != daemon:
-                for thread in process.threads():
-                    os.sched_setaffinity(thread.id, others)
+        for process in writers:
+            for thread in process.threads():
+                os.sched_setaffinity(thread.id, others)
 
 
-def watch(fleet, daemon, worker, latencies):
+def watch(fleet, daemon, writers, worker, latencies):
     requests = {
         "task.add": lambda: fleet.add(worker, "One more"),
         "inbox.list": lambda: fleet.call("inbox.list"),
         "status": lambda: fleet.call("status", brief=True),
     }
+    writers_began, writers_used = time.perf_counter(), sum(map(cpu_seconds, writers))
+    written = lines_written(fleet)
     first, added = newest_event(fleet), 0
     began, used = time.perf_counter(), cpu_seconds(daemon)
     while time.perf_counter() < began + WINDOW_SECONDS:
@@ -94,7 +99,17 @@ def watch(fleet, daemon, worker, latencies):
         added += 1
     lines = _LINES_PER_EVENT * (newest_event(fleet) - first - added)
     seconds = time.perf_counter() - began
-    return Window(lines / seconds, (cpu_seconds(daemon) - used) / seconds)
+    cores = (cpu_seconds(daemon) - used) / seconds
+    writers_used = sum(map(cpu_seconds, writers)) - writers_used
+    written, span = lines_written(fleet) - written, time.perf_counter() - writers_began
+    return Window(lines / seconds, cores, written / span, writers_used / span)
+
+
+def lines_written(fleet):
+    """From the spools' sizes, as reading them all would disturb the measure."""
+    spools = list(Path(fleet.home.workers).glob("*.spool"))
+    call, result = spools[0].read_bytes().split(b"\n")[-3:-1]
+    return 2 * sum(spool.stat().st_size for spool in spools) / (len(call) + len(result) + 2)
 
 
 def newest_event(fleet):
