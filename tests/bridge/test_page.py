@@ -5,7 +5,8 @@ import re
 from playwright.sync_api import expect
 
 from fleet.demo.script import Fail, Gate, Say, call
-from tests.support.browser import PHONE, pair, press, region, start_bridge, start_page, visit
+from tests.support.bridge import start_bridge
+from tests.support.browser import PHONE, pair, press, region, start_page, visit
 from tests.support.fleet import FleetTestCase, until
 from tests.support.model import bash, write
 from tests.support.repository import Repository

@@ -6,7 +6,8 @@ from itertools import pairwise
 from playwright.sync_api import expect
 
 from fleet.core.bridge import TOKEN_SECONDS
-from tests.support.browser import pair, press, region, start_bridge, start_page
+from tests.support.bridge import start_bridge
+from tests.support.browser import pair, press, region, start_page
 from tests.support.fleet import StandinTestCase, until
 
 _NOTE_THE_WAITS = """async () => {

@@ -5,7 +5,8 @@ from unittest import SkipTest
 
 from playwright.sync_api import expect
 
-from tests.support.browser import pair, press, region, start_bridge, start_page, visit
+from tests.support.bridge import start_bridge
+from tests.support.browser import pair, press, region, start_page, visit
 from tests.support.fleet import StandinTestCase
 
 

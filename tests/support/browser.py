@@ -1,7 +1,6 @@
 """Headless Chromium on the page of a fleet's bridge."""
 
 import shutil
-import socket
 from contextlib import contextmanager
 from unittest import SkipTest
 
@@ -67,14 +66,8 @@ def start_page(test, **device):
     return page
 
 
-def start_bridge(fleet):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    fleet.run("bridge", "start", "--listen", f"127.0.0.1:{port}")
-
-
 def pair(page, fleet, name="browser"):
-    page.goto(fleet.json("bridge", "pair")["link"])
+    page.goto(fleet.call("bridge.pair")["link"])
     page.get_by_label("Name of this device").fill(name)
     press(page, "Pair")
     expect(page.get_by_text("Live", exact=True)).to_be_visible()
