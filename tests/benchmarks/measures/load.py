@@ -25,9 +25,9 @@ from tests.benchmarks.harness import (
 WORKERS = 500
 TARGET_RATE = 20_000
 WINDOW_SECONDS = 4
-# With time to spare, the workers would write 22,700 lines a second between them.
+# With time to spare, the workers would write 25,000 lines a second between them.
 # They write ten at once, or they and their keepers would need more than their one core.
-_BURST, _BURST_SECONDS = "[burst 5][sleep 0.22]", 0.22
+_BURST, _BURST_SECONDS = "[burst 5][sleep 0.2]", 0.2
 # A call and its result are a line each, and only the call is stored as an event.
 _LINES_PER_EVENT = 2
 
