@@ -61,6 +61,7 @@ _PARENT_CLAUDE = re.compile(
     r"|CLAUDE_CODE_(ENTRYPOINT|EXECPATH|(SESSION|CHILD|MESSAGING|PERSONS|STARTER)_\w+)"
     r"|CLAUDE_CODE_\w+_FILE_DESCRIPTOR"
 )
+NATS_PASSWORD = "FLEET_NATS_PASSWORD"
 _URL_USERINFO = re.compile(r"://([^/?#]+)@")
 # Masking a shorter string would garble ordinary text.
 SHORTEST_SECRET = 8
@@ -76,7 +77,7 @@ def selected_cloud(variables: Mapping[str, str]) -> str | None:
 
 def plain_environment(shell: Mapping[str, str], hidden: Iterable[str]) -> dict[str, str]:
     """For checks and git: the user's shell, less keys and the marks of a claude or a worker."""
-    dropped = {*hidden, *SECRETS, WORKER_NAME, SOCKET_PATH, MANAGED}
+    dropped = {*hidden, *SECRETS, NATS_PASSWORD, WORKER_NAME, SOCKET_PATH, MANAGED}
     return {
         name: value
         for name, value in shell.items()

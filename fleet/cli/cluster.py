@@ -1,5 +1,6 @@
 """`fleet join` and `fleet nodes`, and what `fleet start --cluster` shares with them."""
 
+import math
 import os
 import time
 from importlib import import_module
@@ -46,10 +47,12 @@ def start_hub(
     from fleet.cluster.origin import origin_of
     from fleet.core.remote import DEFAULT_LEASE_SECONDS, HUB
 
+    if lease is not None and math.isnan(lease):
+        raise UsageError("--lease takes a number of seconds.")
     root, _ = discover(cwd, fields["config"], os.environ, home)
-    access, lease = _access(home, url, files), lease or DEFAULT_LEASE_SECONDS
+    access, lease = _access(home, root, url, files), lease or DEFAULT_LEASE_SECONDS
     _probe().found_cluster(access, lease)
-    origin = origin_of(root)
+    origin = msgspec.to_builtins(origin_of(root))
     cluster = {"access": msgspec.to_builtins(access), "name": HUB, "lease": lease, "origin": origin}
     started = start_with(home, cwd, "cluster.enter", **cluster, **fields)
 
@@ -92,16 +95,17 @@ def join(url: str, name: str, config: str | None, workers: int | None, **files: 
         raise UsageError(f"--name cannot be {HUB}, and {names.RULE}.")
     home, cwd, config = Home(), current_folder(), absolute(config)
     root, found = discover(cwd, config, os.environ, home)
-    if found:
-        validate(home, cwd, config, workers=workers)
-    access = _access(home, url, files)
+    access = _access(home, "", url, files)
     hub = _probe().find_hub(access, name)
     cloned = None
     if hub.origin and not find_repository(root):
-        cloned = os.path.join(cwd, names.made_legal(hub.project))
-        clone(hub.origin, cloned)
-        cwd = cwd if found and found != home.config else cloned
-    validate(home, cwd, config, workers=workers)
+        top = os.path.join(cwd, names.made_legal(hub.origin.name))
+        clone(hub.origin.url, top)
+        cloned = os.path.normpath(os.path.join(top, hub.origin.folder))
+        os.makedirs(cloned, exist_ok=True)
+        if found in (None, home.config):
+            cwd, cloned = cloned, None
+    validate(home, cwd, config, workers=workers, clone=cloned)
     cluster = {"access": msgspec.to_builtins(access), "hub": msgspec.to_builtins(hub)}
     started = start_with(
         *(home, cwd, "cluster.enter"),
@@ -114,6 +118,10 @@ def join(url: str, name: str, config: str | None, workers: int | None, **files: 
     def describe(started: Record) -> None:
         describe_start(started)
         say(f"Joined {access.address} as {name}, from {started['root']}.")
+        if not {one["pool"] or one["name"] for one in started["workers"]} & set(hub.pools):
+            theirs = ", ".join(hub.pools) or "none"
+            said = f"These workers are in no pool of the hub's ({theirs}), so name them in tasks."
+            say(Painted(said, "yellow"))
 
     report(started, describe)
 
@@ -174,13 +182,14 @@ def _await_hub(client: Client) -> None:
         time.sleep(0.05)
 
 
-def _access(home: Home, url: str, files: dict[str, str | None]) -> "Access":
+def _access(home: Home, project: str, url: str, files: dict[str, str | None]) -> "Access":
+    from fleet.claude.environment import NATS_PASSWORD
     from fleet.cluster.address import machine_id, read_access
 
-    # Taken out, so that neither the daemon nor a worker inherits it.
-    secret = os.environ.pop("FLEET_NATS_PASSWORD", None)
+    # Taken out, so that the daemon does not inherit it.
+    secret = os.environ.pop(NATS_PASSWORD, None)
     paths = {name.removeprefix("nats_"): absolute(path) for name, path in files.items()}
-    return read_access(url, machine_id(home), secret, **paths)
+    return read_access(url, machine_id(home, project), secret, **paths)
 
 
 def _probe() -> Any:

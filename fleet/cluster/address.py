@@ -1,5 +1,6 @@
 """From what the user typed to an `Access`. It needs no NATS client."""
 
+import hashlib
 import os
 import re
 from ipaddress import ip_address
@@ -49,15 +50,15 @@ def is_local(url: str) -> bool:
         return host == "localhost"
 
 
-def machine_id(home: Home) -> str:
+def machine_id(home: Home, project: str) -> str:
     """It outlasts a project's records, so that a name can be taken again at once."""
     home.create()
     path = os.path.join(home.path, "machine")
     if not (os.path.exists(path) and os.path.getsize(path)):
         with open(path, "wb") as file:
             file.write(os.urandom(16).hex().encode())
-    with open(path) as file:
-        return file.read()
+    with open(path, "rb") as file:
+        return hashlib.sha256(file.read() + os.fsencode(project)).hexdigest()[:32]
 
 
 def _require_protection(access: Access) -> None:

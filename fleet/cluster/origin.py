@@ -5,13 +5,14 @@ import subprocess
 from urllib.parse import urlsplit, urlunsplit
 
 from fleet.core.errors import FleetError
+from fleet.core.wire import Origin
 from fleet.git.command import Git
 from fleet.git.layout import find_repository, repository_at
 from fleet.git.problem import Problem
 from fleet.git.remotes import remote_for
 
 
-def origin_of(folder: str) -> str | None:
+def origin_of(folder: str) -> Origin | None:
     """The URL to which the repository around `folder` pushes, less any credentials."""
     if not (repository := find_repository(folder)):
         return None
@@ -22,8 +23,11 @@ def origin_of(folder: str) -> str | None:
         return None
     if url.startswith(("http://", "https://")):
         parts = urlsplit(url)
-        return urlunsplit(parts._replace(netloc=parts.netloc.rpartition("@")[2]))
-    return url if ":" in url else os.path.normpath(os.path.join(repository.checkout, url))
+        url = urlunsplit(parts._replace(netloc=parts.netloc.rpartition("@")[2]))
+    elif ":" not in url:
+        url = os.path.normpath(os.path.join(repository.checkout, url))
+    top = repository.checkout
+    return Origin(url, os.path.basename(top), os.path.relpath(folder, top))
 
 
 def clone(origin: str, folder: str) -> None:

@@ -1,6 +1,7 @@
 """A first visit to NATS, so that a start or a join that cannot work is refused with its cause."""
 
 import asyncio
+import logging
 from contextlib import suppress
 
 import nats.errors
@@ -14,6 +15,9 @@ from fleet.core.remote import HUB
 from fleet.core.wire import Access, Card
 
 _HUB_TRIES = 100
+
+# It warns of a quirk of the client each time that a TLS connection closes.
+logging.getLogger("asyncio").setLevel(logging.ERROR)
 
 
 def found_cluster(access: Access, lease: float) -> None:

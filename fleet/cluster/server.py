@@ -24,6 +24,7 @@ from fleet.core.wire import Access, Card
 SECONDS = 3.0
 """How long the server may take to answer."""
 _PACKETS_KEPT_SECONDS = 7 * 24 * 3600
+_HUNG_UP = (ConnectionResetError, BrokenPipeError, nats.errors.UnexpectedEOF)
 _NO_JETSTREAM = (js_errors.ServiceUnavailableError, nats.errors.NoRespondersError)
 
 
@@ -75,14 +76,18 @@ def explain(access: Access, error: Exception) -> str:
     if isinstance(error, nats.errors.SecureConnWantedError):
         return f"The server at {url} has no TLS. Add a `tls` block to its config."
     if "authorization" in said.lower() or "authentication" in said.lower():
-        return f"The server at {url} refuses these credentials: {said}."
+        hint = "" if access.password or access.creds else " Is $FLEET_NATS_PASSWORD exported?"
+        return f"The server at {url} refuses these credentials: {said}.{hint}"
     if isinstance(error, _NO_JETSTREAM):
         return f"The server at {url} has no JetStream. Start it with `nats-server --jetstream`."
     if isinstance(error, js_errors.APIError):
         return f"JetStream at {url} reports: {error.description}."
     if isinstance(error, TimeoutError):
         return f"Cannot reach a NATS server at {url}: it does not answer."
-    return f"Cannot reach a NATS server at {url}: {said or type(error).__name__}."
+    hint = ""
+    if url.startswith("tls:") and isinstance(error, _HUNG_UP):
+        hint = " If it asks for a client certificate, check --nats-cert and --nats-key."
+    return f"Cannot reach a NATS server at {url}: {said or type(error).__name__}.{hint}"
 
 
 class Place:

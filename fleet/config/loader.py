@@ -242,7 +242,7 @@ class _Resolver:
         for key in ("check", "merge"):
             if (override := getattr(self._source.options, key)) is not None:
                 own[key] = override
-        options = {"cwd": self._source.root, **defaults, **own}
+        options = {"cwd": self._source.options.clone or self._source.root, **defaults, **own}
         count = options.pop("count", None)
         if count:
             options["pool"] = options.get("pool") or instance.name
@@ -269,7 +269,9 @@ class _Resolver:
                 for where, entry in place.key("fallback").each(given.fallback)
             ]
         if given.cwd:
-            options["cwd"] = self._folder(given.cwd, place.key("cwd"))
+            cwd, clone = given.cwd, self._source.options.clone
+            cwd = os.path.join(clone, cwd) if clone and not cwd.startswith("~") else cwd
+            options["cwd"] = self._folder(cwd, place.key("cwd"))
         if given.allowed_paths:
             paths = place.key("allowedPaths").each(given.allowed_paths)
             options["allowed_paths"] = tuple(self._folder(path, where) for where, path in paths)

@@ -5,7 +5,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from fleet.core.requests import Change, Name, Request, StartProject
-from fleet.core.wire import Access, Card
+from fleet.core.wire import Access, Card, Origin
 
 Lease = Annotated[float, Meta(ge=2, le=86_400)]
 
@@ -17,7 +17,7 @@ class EnterCluster(StartProject, kw_only=True, tag="cluster.enter"):
     name: Name
     lease: Lease
     hub: Card | None = None
-    origin: str | None = None
+    origin: Origin | None = None
     clone: str | None = None
 
 

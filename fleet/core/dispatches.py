@@ -52,6 +52,15 @@ class Allow(Order, frozen=True):
     allowance: Allowance
 
 
+class Grant(Dispatch, frozen=True):
+    """The user renews the daily budget of the node's own config."""
+
+
+class Overspent(Dispatch, frozen=True):
+    summary: str | None
+    """What to ask the user about that budget. None once it has room again."""
+
+
 class Roster(Dispatch, frozen=True):
     offers: tuple[Offer, ...]
     slots: int
@@ -96,6 +105,6 @@ class Left(News, frozen=True):
 
 
 AnyDispatch = (
-    Welcome | Assign | Recall | Tell | Decide | Allow
-    | Roster | Logged | Stands | Asking | Notice | Charged | Left
+    Welcome | Assign | Recall | Tell | Decide | Allow | Grant
+    | Roster | Overspent | Logged | Stands | Asking | Notice | Charged | Left
 )  # fmt: skip

@@ -147,6 +147,8 @@ class Receive(Job, frozen=True):
     place: Prepare
     authorship: Authorship
     parcel: Parcel
+    check_out: bool = True
+    """Whether a branch that comes back gets a worktree, for review and landing."""
 
 
 class Remove(Job, frozen=True):

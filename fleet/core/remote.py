@@ -5,6 +5,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from fleet.core.jobs import Parcel
+from fleet.core.wire import Origin
 
 HUB = "hub"
 """Stands where a node's name would."""
@@ -21,10 +22,8 @@ class Membership(Struct, frozen=True, kw_only=True):
     """Names this store's side of each exchange, so it is new when the store is."""
     lease: float
     """How long a node may be silent, in seconds."""
-    origin: str | None = None
-    """On a hub: the git remote that nodes clone."""
-    clone: str | None = None
-    """On a node: the repository for workers whose own folder is in none."""
+    origin: Origin | None = None
+    """On a hub: what its nodes clone."""
     draining: bool = False
 
 

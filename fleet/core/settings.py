@@ -87,6 +87,8 @@ class ProjectOptions(Struct, frozen=True, kw_only=True):
     merge: Merge | None = None
     one_shot: bool = False
     """For `fleet exec`: only the config's `defaults` count, and nobody is there to be asked."""
+    clone: str | None = None
+    """From `fleet join` with a config outside the project: the folder that `cwd` starts from."""
     added: tuple[dict[str, Any], ...] = ()
     """From `fleet worker add`: instances as a config would spell them, one for each worker."""
 

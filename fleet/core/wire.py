@@ -25,6 +25,16 @@ class Access(Struct, frozen=True, kw_only=True, rename="camel", forbid_unknown_f
         return self.url if self.cluster == DEFAULT_CLUSTER else f"{self.url}/{self.cluster}"
 
 
+class Origin(Struct, frozen=True):
+    """Where a node finds the hub's project."""
+
+    url: str
+    name: str
+    """Of the hub's checkout."""
+    folder: str
+    """The project's, within it."""
+
+
 class Line(Struct, frozen=True, tag=True):
     pass
 
@@ -48,8 +58,8 @@ class Card(Line, frozen=True, kw_only=True):
     received: dict[str, int] = {}
     """By a peer's identity: its last packet that is stored here."""
     lease: float = 0
-    project: str = ""
-    origin: str | None = None
+    origin: Origin | None = None
+    pools: list[str] = []
     load: float = 0
     cores: int = 0
 

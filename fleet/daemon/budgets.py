@@ -91,7 +91,7 @@ class Budgets:
             if self._ledger.billed_since_grant(project.id, worker_id, today) >= budget:
                 return Spent(
                     f"{name} has used its daily budget of ${budget:.2f}",
-                    _daily_reference(project.id, worker_id),
+                    daily_reference(project.id, worker_id),
                     self._journal.next_midnight(),
                 )
         return None
@@ -116,7 +116,7 @@ class Budgets:
         worker, task = self._payer(worker, task)
         references = [f"budget task {task.id}"]
         if route.billed:
-            references += [_daily_reference(worker.project_id, id) for id in (worker.id, None)]
+            references += [daily_reference(worker.project_id, id) for id in (worker.id, None)]
         for reference in references:
             self._inbox.close(self._store.entries_named(reference), "the budget has room again")
 
@@ -124,7 +124,7 @@ class Budgets:
         if task := self._store.get(Task, entry.task_id):
             task.budget_base_usd, task.held = task.cost_usd + task.team_cost_usd, None
         else:
-            whole = entry.reference == _daily_reference(entry.project_id, None)
+            whole = entry.reference == daily_reference(entry.project_id, None)
             worker_id = None if whole else entry.worker_id
             self._ledger.grant(entry.project_id, worker_id, self._journal.today())
 
@@ -148,5 +148,5 @@ def _daily_budgets(project: Project, worker: WorkerRecord) -> list[tuple[str, in
     return [(name, id, budget) for name, id, budget in budgets if budget is not None]
 
 
-def _daily_reference(project_id: int, worker_id: int | None) -> str:
+def daily_reference(project_id: int, worker_id: int | None) -> str:
     return f"budget day {project_id} {worker_id or 'all'}"

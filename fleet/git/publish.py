@@ -11,7 +11,7 @@ from fleet.git.history import body_for, subject_for
 from fleet.git.land import rebase, settle
 from fleet.git.layout import HEADS
 from fleet.git.problem import Problem
-from fleet.git.remotes import remote_for
+from fleet.git.remotes import hook_refused, remote_for
 from fleet.git.task_branch import TaskBranch
 
 _NETWORK_SECONDS = 300
@@ -85,7 +85,7 @@ def _push_failure(branch: TaskBranch, remote: str, pushed: Result) -> Problem:
             output,
             verdict="blocked",
         )
-    if pushed.code == 1 and "\n!\t" not in pushed.output:
+    if hook_refused(pushed):
         return Problem(
             "The repository's pre-push hook refused the branch. Fix what it reports.",
             output,

@@ -1,6 +1,6 @@
 """Which git remote a repository's work goes to."""
 
-from fleet.git.command import Git
+from fleet.git.command import Git, Result
 from fleet.git.problem import Problem
 
 
@@ -16,3 +16,8 @@ def remote_for(git: Git, base: str) -> str:
         "The repository has no remote to push to. Run `git remote add origin URL`.",
         cause="repository",
     )
+
+
+def hook_refused(pushed: Result) -> bool:
+    """Whether a `git push --porcelain` was stopped by the pre-push hook, and not by the remote."""
+    return pushed.code == 1 and "\n!\t" not in pushed.output

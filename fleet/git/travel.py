@@ -1,6 +1,7 @@
 """Taking a task's branch to another machine, through refs under `refs/fleet` on the git remote."""
 
 import os
+from contextlib import suppress
 
 import msgspec
 from msgspec import structs
@@ -14,7 +15,7 @@ from fleet.git.layout import HEADS
 from fleet.git.notes import Conflict, Facts
 from fleet.git.prepare import make_tree, prepare, workspace_of
 from fleet.git.problem import Problem
-from fleet.git.remotes import remote_for
+from fleet.git.remotes import hook_refused, remote_for
 from fleet.git.task_branch import TaskBranch
 
 _NETWORK_SECONDS = 600
@@ -33,6 +34,9 @@ def send(job: Send) -> Report:
         is_news = branch.head != job.unless
         if is_news:
             pushed = _push(branch.users, branch.base, f"+{branch.head}:{job.ref}")
+            if hook_refused(pushed):
+                said = f"The pre-push hook of {branch.users.path} refused the task's branch."
+                raise Problem(said, pushed.output + pushed.errors, cause="repository")
             if pushed.code:
                 raise _unreachable("push to", pushed)
         parcel = Parcel(
@@ -84,10 +88,16 @@ def _take_back(job: Receive, lent: Workspace) -> Report:
                 _point(branch.users, branch.name, parcel.head)
                 branch.head, branch.exists = parcel.head, True
         if parcel.ref:
-            branch.open(job.place.setup)
-            branch.move(parcel.start, parcel.head)
-            # One that stays behind only takes up room.
-            _push(branch.users, branch.base, f":{parcel.ref}")
+            branch.start = parcel.start
+            if branch.tree.is_present:
+                branch.open(job.place.setup)
+                branch.move(parcel.start, parcel.head)
+            elif job.check_out:
+                # The work is here all the same, and a landing says what is wrong.
+                with suppress(Problem):
+                    branch.open(job.place.setup)
+            # A deletion gives a hook nothing to look at, and one that fails only leaves a ref.
+            _push(branch.users, branch.base, f":{parcel.ref}", "--no-verify")
         branch.checked = parcel.checked
         branch.facts.conflict = msgspec.convert(parcel.conflict, Conflict | None)
         branch.tree.notes.save()
@@ -113,8 +123,8 @@ def _point(users: Git, branch: str, commit: str) -> None:
     users("update-ref", HEADS + branch, commit, takes=locks.of_refs(HEADS + branch))
 
 
-def _push(users: Git, base: str, refspec: str) -> Result:
-    options = ("--quiet", "--no-follow-tags", "--recurse-submodules=no")
+def _push(users: Git, base: str, refspec: str, *more: str) -> Result:
+    options = (*more, "--porcelain", "--no-follow-tags", "--recurse-submodules=no")
     return users.attempt(
         "push", *options, "--", remote_for(users, base), refspec, seconds=_NETWORK_SECONDS
     )

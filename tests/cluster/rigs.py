@@ -22,19 +22,22 @@ class Rigs:
         self._attached, self._steady, self._renewed, self._now = {}, {}, {}, 0
 
     def start_hub(self, *instances, repository=False, **top_level):
-        self.hub = self._enter("hub", instances, top_level, repository)
+        self.hub = self._set_up("hub", instances, top_level, repository)
         self.hub.call("node.drain", node="hub")
         return self.hub
 
     def join(self, name, *instances, **top_level):
         card = msgspec.to_builtins(self.cards["hub"])
-        return self._enter(name, instances, top_level, False, hub=card)
+        return self._set_up(name, instances, top_level, False, hub=card)
 
-    def _enter(self, name, instances, top_level, repository, **fields):
+    def _set_up(self, name, instances, top_level, repository, **fields):
         rig = self.machines[name] = Rig()
         if repository:
             rig.make_repository()
         rig.configure(*instances, **top_level)
+        return self.enter(rig, name, **fields)
+
+    def enter(self, rig, name, **fields):
         access = {"url": "nats://127.0.0.1:4222", "cluster": "default", "machine": name}
         rig.call("cluster.enter", shell=rig.shell, access=access, name=name, lease=LEASE, **fields)
         self.pass_time(3)

@@ -60,3 +60,13 @@ class BranchTests(SynchronousTestCase):
         id = self.hub.add("project", "anything")
         self.assertIn("the same git remote", self.hub.until_entry("failure")["summary"])
         self.assertEqual(self.hub.task(id)["state"], "queued")
+
+    def test_cancel_while_the_remote_is_down(self):
+        """The node does not wait for it, and says where it keeps the work."""
+        node = self.cluster.join("a", {"name": "project", "count": 1, "worktree": True})
+        id = self.hub.add("project", "[sh echo one > work] [hang]")
+        until(lambda: list(node.project.rglob("work")), "its first step")
+        self.cluster.remote.path.rename(self.cluster.root / "away.git")
+        self.assertEqual(self.hub.call("task.cancel", task=id)["state"], "cancelled")
+        (kept,) = node.call("worktree.list")
+        self.assertIn(kept["path"], self.hub.until_entry("notification")["summary"])

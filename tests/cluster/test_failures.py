@@ -89,6 +89,18 @@ class FailureTests(RigsTestCase):
         self.assertEqual(list(self.hub.call("status")["workers"]), ["p-1"])
         self.assertIn("has removed this node", self.node.call("node.list")[0]["state"])
 
+    def test_removal_while_cut_off(self):
+        """When it returns, it stops what it was doing."""
+        self.pair()
+        self.add("build")
+        self.rigs.pass_time(3)
+        self.rigs.cut_off.add("a")
+        self.rigs.pass_time(5)
+        self.command("node.remove", node="a")
+        self.rigs.cut_off.clear()
+        self.rigs.pass_time(3)
+        self.assertEqual(self.node.busy(), {})
+
     def test_new_store(self):
         """A node that joins again without its records replaces its former self."""
         self.pair()

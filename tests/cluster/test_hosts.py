@@ -32,6 +32,7 @@ class HostTests(SynchronousTestCase):
             model.script(
                 COPY, bash("python3 -c 'import os; os.link(*\"f0 copy\".split())'"), Say("Ok")
             )
+        cluster.nodes["one"].run("start", env=cluster.secret)
         ids = [hub.add("fixers", f"Write {number}") for number in range(5)]
         last = hub.add("fixers", COPY, after=ids[:1])
         for node in cluster.nodes.values():

@@ -218,3 +218,54 @@ class WorkTests(RigsTestCase):
         self.add("there", "a/w")
         self.assertEqual(node.busy(), {"w": "there"})
         self.assertIsNone(self.hub.worker("a/w")["pool"])
+
+    def test_hub_started_again(self):
+        """Tasks that are away still hear from it."""
+        self.pair()
+        id = self.add("build")
+        self.rigs.enter(self.hub, "hub")
+        self.command("task.cancel", task=id)
+        self.assertEqual(self.task(id)["state"], "cancelled")
+
+    def test_budget_of_the_node(self):
+        """The daily budget in a node's own config is renewed from the hub's inbox."""
+        self.hub = self.rigs.start_hub({"name": "p", "count": 1})
+        self.node = self.rigs.join("a", {"name": "p", "count": 1}, dailyBudgetUsd=1)
+        self.add("dear")
+        self.add("next")
+        self.claude().finish(cost=1.5)
+        (entry,) = self.inbox()
+        self.assertIn("On a: ", entry["summary"])
+        self.command("inbox.answer", request=entry["id"], action="continue")
+        self.assertEqual((self.claude().prompt, self.inbox(), self.node.inbox()), ("next", [], []))
+
+    def test_joining_a_paused_pool(self):
+        """A node's workers begin as the user has left the pool."""
+        self.hub = self.rigs.start_hub({"name": "p", "count": 1})
+        self.hub.call("pause")
+        self.node = self.rigs.join("a", {"name": "p", "count": 1})
+        self.assertEqual(self.task(self.add("build"))["state"], "queued")
+        self.command("resume")
+        self.assertEqual(self.claude().prompt, "build")
+
+    def test_interrupted_task_of_a_node_that_stops(self):
+        """It goes back to its pool, since nobody could resume that worker."""
+        self.pair()
+        self.add("build")
+        other = self.rigs.join("b", {"name": "p", "count": 1})
+        self.command("interrupt", worker="a/p-1")
+        self.assertEqual(other.busy(), {})
+        self.node.call("project.stop")
+        self.assertIn("build", self.claude(other).prompt)
+
+    def test_leaving(self):
+        """Neither side leaves while a task is away."""
+        self.pair()
+        self.add("build")
+        for machine in (self.hub, self.node):
+            self.assertRaises(FleetError, machine.call, "cluster.leave")
+        self.claude().finish()
+        self.rigs.settle()
+        self.hub.call("cluster.leave")
+        self.add("at home")
+        self.assertEqual(self.hub.busy(), {"p-1": "at home"})

@@ -61,12 +61,15 @@ class Departures:
         errand = guest.errand
         assert errand and errand.parting and guest.workspace
         if not report.parcel:
-            outcome = Outcome.BROKEN if self._node.project.running else Outcome.STOPPED
+            is_wanted_back = errand.recalled or not self._node.project.running
+            outcome = Outcome.STOPPED if is_wanted_back else Outcome.BROKEN
             reason = f"{explain(report)} Its work is kept on {self._node.membership.name}, "
-            parting = replace(
-                errand.parting, outcome=outcome, reason=f"{reason}in {guest.workspace.path}."
-            )
+            reason += f"in {guest.workspace.path}."
+            parting = replace(errand.parting, outcome=outcome, reason=reason, result=None)
             guest.errand = replace(errand, parting=parting)
+            if is_wanted_back:
+                summary = f"Task {guest.number} comes back without its work. {reason}"
+                self._node.tell(dispatches.Notice(errand.attempt, summary, f"kept {guest.id}"))
         self._report(guest, report.parcel)
         if report.parcel:
             self._engine.landings.tidy_up(guest, Cleanup(is_sent=True))

@@ -1,13 +1,13 @@
 """The hub: it takes on its nodes' workers, and enters their news in its own records."""
 
-import os
+from collections import defaultdict
 
 from msgspec.structs import replace
 
 from fleet import __version__
 from fleet.core import dispatches
 from fleet.core.lifecycle import State
-from fleet.core.records import Attempt, Duty, Peer, Task, WorkerRecord
+from fleet.core.records import Attempt, Duty, Entry, Peer, Task, WorkerRecord
 from fleet.core.remote import Offer
 from fleet.core.settings import WorkerSettings
 from fleet.core.text import counted
@@ -16,11 +16,15 @@ from fleet.daemon.cluster.posting import Posting
 from fleet.daemon.cluster.side import Side
 from fleet.daemon.worker import Worker
 
+_BUDGET_OF = "budget node "
+
 
 class Hub(Side):
     def card(self) -> Card:
-        own, folder = self.membership, os.path.basename(self.project.root)
-        return replace(super().card(), lease=own.lease, project=folder, origin=own.origin)
+        own, records = self.membership, (worker.record for worker in self.workers_on(None))
+        pools = {record.settings.pool for record in records if record.duty is not Duty.REMOVED}
+        names = sorted(filter(None, pools))
+        return replace(super().card(), lease=own.lease, origin=own.origin, pools=names)
 
     def workers_on(self, node: str | None) -> list[Worker]:
         workers = self._engine.workers_of(self.project)
@@ -50,6 +54,21 @@ class Hub(Side):
             return "lost" if peer.is_lost else "silent"
         return "drained" if peer.draining else "up"
 
+    @property
+    def has_tasks_away(self) -> bool:
+        online = filter(self.is_online, self.peers.values())
+        return any(worker.assignment for peer in online for worker in self.workers_on(peer.name))
+
+    def grant(self, entry: Entry) -> bool:
+        """If `entry` is about a node's own budget, have the node renew it."""
+        if not (entry.reference and entry.reference.startswith(_BUDGET_OF)):
+            return False
+        if peer := self.peers.get(entry.reference.removeprefix(_BUDGET_OF)):
+            self.post(peer, dispatches.Grant())
+            for worker in self.workers_on(peer.name):
+                worker.record.retry_at = 0
+        return True
+
     def employ_all(self) -> None:
         """After `fleet start`, which may have changed the pools."""
         for peer in self.peers.values():
@@ -57,6 +76,7 @@ class Hub(Side):
 
     def part_with(self, peer: Peer) -> None:
         self._give_up_on(peer, f"{peer.name} has left the cluster")
+        self._ask_about_budget(peer, None)
         peer.offers = []
         self._employ(peer)
         super().part_with(peer)
@@ -105,11 +125,22 @@ class Hub(Side):
         if isinstance(dispatch, dispatches.Roster):
             peer.offers, peer.slots = list(dispatch.offers), dispatch.slots
             self._employ(peer)
+        elif isinstance(dispatch, dispatches.Overspent):
+            self._ask_about_budget(peer, dispatch.summary)
         elif isinstance(dispatch, dispatches.News):
             attempt = self._store.get(Attempt, dispatch.attempt)
             worker = self._engine.workers.get(attempt.worker_id) if attempt else None
             if attempt and worker and worker.record.settings.node == peer.name:
                 self._enter(worker, attempt, dispatch)
+
+    def _ask_about_budget(self, peer: Peer, summary: str | None) -> None:
+        inbox, reference = self._engine.inbox, _BUDGET_OF + peer.name
+        entries = self._store.entries_named(reference)
+        if summary and not entries:
+            summary = f"On {peer.name}: {summary}"
+            inbox.open("budget", summary, ["continue"], self.project, None, reference=reference)
+        elif not summary:
+            inbox.close(entries, "the budget has room again")
 
     def _enter(self, worker: Worker, attempt: Attempt, news: dispatches.News) -> None:
         engine, record, posting = self._engine, worker.record, worker.assignment
@@ -151,17 +182,23 @@ class Hub(Side):
 
     def _employ(self, peer: Peer, *, restarts: bool = False) -> None:
         engine, now = self._engine, self._journal.now()
-        locals_ = sorted(self.workers_on(None), key=lambda w: w.record.duty is Duty.REMOVED)
-        models: dict[str | None, WorkerSettings] = {}
-        for worker in locals_:
-            if worker.record.duty is not Duty.REMOVED:
-                models.setdefault(worker.record.settings.pool, worker.record.settings)
-        duty = Duty.ON if any(w.record.duty is Duty.ON for w in locals_) else Duty.OFF
+        own = [w.record for w in self.workers_on(None) if not w.record.settings.one_off]
+        present = [record for record in own if record.duty is not Duty.REMOVED]
+        pools: defaultdict[str | None, list[WorkerRecord]] = defaultdict(list)
+        for record in present:
+            pools[record.settings.pool].append(record)
         unlisted = {worker.record.name: worker for worker in self.workers_on(peer.name)}
         for offer in peer.offers:
-            settings = self._settings(peer, offer, models.get(offer.pool), locals_[0])
+            members = pools.get(offer.pool)
+            pool = members[0].settings if members else None
+            settings = self._settings(peer, offer, pool, (present or own)[0].settings)
+            # It begins as the user has left the others.
+            duty = Duty.ON if any(one.duty is Duty.ON for one in members or present) else Duty.OFF
+            paused = all(one.paused for one in members or present)
             if known := unlisted.pop(settings.name, None):
                 known.record.settings = settings
+                if known.record.duty is Duty.REMOVED:
+                    known.record.paused = paused
                 if restarts or known.record.duty is Duty.REMOVED:
                     known.record.assign_duty(duty)
                 if restarts and known.record.broken:
@@ -173,6 +210,7 @@ class Hub(Side):
                         name=settings.name,
                         settings=settings,
                         duty=duty,
+                        paused=paused,
                         since=now,
                         last_activity=now,
                     )
@@ -182,15 +220,16 @@ class Hub(Side):
             worker.record.assign_duty(Duty.REMOVED)
             if worker.record.state is State.ERROR and not worker.failed_task:
                 worker.carry_on()
-            engine.wake(worker)
+            worker.record.paused = False
+            worker.release_its_task()
             engine.upsets += 1
 
     def _settings(
-        self, peer: Peer, offer: Offer, pool: WorkerSettings | None, any_local: Worker
+        self, peer: Peer, offer: Offer, pool: WorkerSettings | None, any_local: WorkerSettings
     ) -> WorkerSettings:
         """The pool says what becomes of the work, and the node who pays for it."""
         # The seal finds the environment of the hub's own jobs.
-        route = (pool or any_local.record.settings).routes[0]
+        route = (pool or any_local).routes[0]
         model = pool or WorkerSettings(
             name="", cwd=self.project.root, routes=(), worktree=offer.worktree
         )

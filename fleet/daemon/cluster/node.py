@@ -12,6 +12,7 @@ from fleet.core.lifecycle import State
 from fleet.core.records import Attempt, Entry, Note, Outcome, Peer, Project, Task, Usage
 from fleet.core.remote import HUB, Offer
 from fleet.core.wire import Roll
+from fleet.daemon.budgets import daily_reference
 from fleet.daemon.cluster.departures import Departures, asks_about
 from fleet.daemon.cluster.side import Side
 from fleet.daemon.worker import Worker
@@ -38,6 +39,17 @@ class Node(Side):
     @property
     def is_cut_off(self) -> bool:
         return not any(map(self.is_online, self.peers.values()))
+
+    @property
+    def has_tasks_away(self) -> bool:
+        return bool(self.all_guests()) and not self.is_cut_off
+
+    def all_guests(self) -> list[tuple[Worker, Task]]:
+        return [
+            (worker, guest)
+            for worker in self._engine.workers_of(self.project)
+            for guest in self._queries.guests(self.project.id, worker.record.name)
+        ]
 
     def guests_of(self, worker: Worker) -> list[Task]:
         """Those that are not on their way back yet."""
@@ -71,11 +83,13 @@ class Node(Side):
         super().flush()
 
     def part_with(self, peer: Peer) -> None:
-        for worker in self._engine.workers_of(self.project):
-            for guest in self._queries.guests(self.project.id, worker.record.name):
-                self.departures.disown(worker, guest)
+        self._disown_guests()
         self._is_roster_due = True
         super().part_with(peer)
+
+    def _disown_guests(self) -> None:
+        for worker, guest in self.all_guests():
+            self.departures.disown(worker, guest)
 
     def _offer_workers(self) -> None:
         if not (self._is_roster_due and (hub := self.peers.get(HUB))):
@@ -102,6 +116,9 @@ class Node(Side):
             task = self._store.get(Task, event.task_id)
             if event.kind == "worker.state":
                 moved[event.worker] = None
+            elif event.kind.startswith("request.") and not task:
+                spent = next(iter(self._budget_entries()), None)
+                self._post(dispatches.Overspent(spent.summary if spent else None))
             elif task and task.errand and task.owes_report:
                 if event.kind.startswith("request."):
                     asking[task] = None
@@ -113,6 +130,9 @@ class Node(Side):
             self._pass_on_entries(task)
         for name in moved:
             self._pass_on_standing(self._engine.worker_named(self.project.id, name))
+
+    def _budget_entries(self) -> list[Entry]:
+        return self._store.entries_named(daily_reference(self.project.id, None))
 
     def _pass_on_entries(self, task: Task) -> None:
         assert task.errand
@@ -144,12 +164,17 @@ class Node(Side):
             self._show_problem(f"The cluster has another hub now. {again}")
         elif hub.confirmed and self.membership.identity not in card.received:
             self._show_problem(f"The hub has removed this node. {again}")
+            self._disown_guests()
         else:
             self._show_problem(None)
 
     def _act_on(self, peer: Peer, dispatch: dispatches.AnyDispatch) -> None:
         if isinstance(dispatch, dispatches.Welcome):
             self._note_presence(peer, 0)
+        elif isinstance(dispatch, dispatches.Grant):
+            for entry in self._budget_entries():
+                self._engine.budgets.grant(entry)
+                self._engine.inbox.close([entry], "continue")
         if not isinstance(dispatch, dispatches.Assign | dispatches.Order):
             return
         worker = self._engine.worker_named(self.project.id, dispatch.worker)
@@ -158,8 +183,10 @@ class Node(Side):
         if isinstance(dispatch, dispatches.Assign):
             self._admit(worker, dispatch)
             return
-        for guest in self.guests_of(worker):
-            if guest.errand and guest.errand.attempt == dispatch.attempt:
+        for guest in self._queries.guests(self.project.id, worker.record.name):
+            is_meant = guest.errand and guest.errand.attempt == dispatch.attempt
+            is_leaving = guest.errand and guest.errand.parting
+            if is_meant and (not is_leaving or isinstance(dispatch, dispatches.Recall)):
                 self._obey(worker, guest, dispatch)
 
     def _admit(self, worker: Worker, order: dispatches.Assign) -> None:

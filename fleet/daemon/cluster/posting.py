@@ -32,9 +32,8 @@ def progress_of(task: Task) -> Progress:
 class Posting(Assignment):
     """The branch is sent, the node runs claude and the check, and the branch is received."""
 
-    def __init__(self, engine: "Engine", worker: "Worker", task: Task, hub: "Side | None") -> None:
+    def __init__(self, engine: "Engine", worker: "Worker", task: Task) -> None:
         record = worker.record
-        self._hub = hub
         self._node, _, self._name = record.name.partition("/")
         self._attempt: Attempt | None = None
         self._parcel: Parcel | None = None
@@ -50,6 +49,10 @@ class Posting(Assignment):
     def has_children(self) -> bool:
         is_away = self._attempt and not self._attempt.parting
         return bool(self.job or (is_away and self._is_online))
+
+    @property
+    def _hub(self) -> "Side | None":
+        return self._engine.cluster.hub(self._worker.project)
 
     @property
     def _is_online(self) -> bool:
@@ -101,7 +104,7 @@ class Posting(Assignment):
         elif standing := self._await_rerun():
             return standing
         else:
-            self._receive(parting.parcel)
+            self._receive(parting.parcel, parting.outcome == Outcome.DONE)
         return None
 
     def _await_node(self, attempt: Attempt) -> Standing | None:
@@ -228,10 +231,10 @@ class Posting(Assignment):
             task.check_passed, task.check_output = parting.check_passed, parting.check_output
         self._attempt.parting = replace(parting, result=None, check_output=None, progress=None)
 
-    def _receive(self, parcel: Parcel) -> None:
+    def _receive(self, parcel: Parcel, is_done: bool) -> None:
         workspace, settings = self.task.workspace, self._worker.record.settings
         assert workspace
-        job = Receive(place_of(workspace, settings), authorship_of(self.task), parcel)
+        job = Receive(place_of(workspace, settings), authorship_of(self.task), parcel, is_done)
         projects, project = self._engine.projects, self._worker.project
         program = projects.job_program(project, settings, job) or projects.errand(project, job)
         self.job = RunningJob.start(self._engine, self.task, job, program, self._worker.ring)

@@ -7,7 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from fleet.core.jobs import Report
-from fleet.core.records import Attempt, Project, Task, Tracked, Usage
+from fleet.core.records import Attempt, Outcome, Project, Task, Tracked, Usage
 from fleet.core.remote import HUB
 from fleet.daemon.assignment import Assignment
 from fleet.daemon.cluster.hub import Hub
@@ -65,7 +65,7 @@ class Sides(Tracked):
 
     def assignment(self, worker: Worker, task: Task) -> Assignment:
         if worker.record.settings.node:
-            return Posting(self._engine, worker, task, self.hub(worker.project))
+            return Posting(self._engine, worker, task)
         return (Visit if task.errand else Assignment)(self._engine, worker, task)
 
     def absence(self, worker: Worker) -> str | None:
@@ -81,6 +81,10 @@ class Sides(Tracked):
         hub = self.hub(worker.project)
         peer = hub.peers.get(worker.record.settings.node or "") if hub else None
         return peer.slots if peer and peer.slots < len(peer.offers) else None
+
+    def owes_reports(self, project: Project) -> bool:
+        node = self.node(project)
+        return bool(node and node.all_guests())
 
     def follow(self, worker: Worker) -> None:
         if node := self.node(worker.project):
@@ -109,7 +113,8 @@ class Sides(Tracked):
         now, node = self._engine.awake(), self._host_of(task)
         since = self._unreachable_since.pop(task.id, now)
         project = self._engine.projects.by_id[task.project_id]
-        if report.cause != "remote" or (task.owes_report and not project.running):
+        is_wanted_back = task.errand and (task.errand.recalled or not project.running)
+        if report.cause != "remote" or is_wanted_back or task.stopping is Outcome.CANCELLED:
             return False
         # A node that is cut off waits for its network, however long that takes.
         since = now if node and node.is_cut_off else since

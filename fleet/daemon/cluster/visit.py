@@ -3,7 +3,7 @@
 from fleet.core.jobs import Prepare, Receive, Report
 from fleet.daemon.assignment import Assignment
 from fleet.daemon.jobs import authorship_of, setup_of
-from fleet.git.layout import find_repository, slug_for
+from fleet.git.layout import slug_for
 
 
 class Visit(Assignment):
@@ -15,11 +15,8 @@ class Visit(Assignment):
         if not (parcel := task.errand.parcel):
             self._prepared = True
             return
-        membership = self._worker.project.membership
-        clone = membership.clone if membership else None
-        cwd = clone if clone and not find_repository(settings.cwd) else settings.cwd
         place = Prepare(
-            cwd=cwd,
+            cwd=settings.cwd,
             slug=slug_for(task.number, task.name or task.text),
             base=None,
             setup=setup_of(settings),
@@ -27,7 +24,7 @@ class Visit(Assignment):
             task=task.number,
             owner=f"{task.id}@{task.created_at}",
         )
-        task.repository = task.repository or cwd
+        task.repository = task.repository or settings.cwd
         self._start(place if task.workspace else Receive(place, authorship_of(task), parcel))
 
     def _complete(self, report: Report | None) -> None:

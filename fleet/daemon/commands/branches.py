@@ -14,7 +14,7 @@ from fleet.core.records import Cleanup, Project, Task
 from fleet.core.text import counted, one_line
 from fleet.daemon import views
 from fleet.daemon.commands.registry import Eventually, handler
-from fleet.daemon.commands.steering import after_next_steps
+from fleet.daemon.commands.steering import after_next_steps, refuse_guest
 from fleet.daemon.engine import Engine
 from fleet.daemon.jobs import read_report, setup_of
 from fleet.daemon.scope import Scope
@@ -125,6 +125,7 @@ def merge_tasks(engine: Engine, tasks: Sequence[Task]) -> None:
 
 
 def revise_task(engine: Engine, task: Task, text: str | None) -> None:
+    refuse_guest(task)
     check_text(text or "", "request for changes")
     if task.landing != "review" and task.state != "failed":
         raise FleetError(

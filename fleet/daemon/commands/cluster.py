@@ -33,6 +33,11 @@ def enter(scope: Scope, request: cluster.EnterCluster) -> Json:
 @handler
 def leave(scope: Scope, request: cluster.LeaveCluster) -> Json:
     (side,) = _sides(scope, just_one=True)
+    if side.has_tasks_away:
+        raise FleetError(
+            "Tasks of the cluster are running. First let them finish, with `fleet nodes drain` at "
+            "the hub."
+        )
     scope.engine.cluster.leave(side.project)
     scope.engine.wake_waiting()
     return {"summary": f"{side.project.name} has left the cluster, and runs on by itself."}
@@ -92,7 +97,6 @@ def _enter(engine: Engine, project: Project, request: cluster.EnterCluster) -> N
         identity=kept.identity if kept else uuid4().hex,
         lease=request.lease,
         origin=request.origin,
-        clone=request.clone,
         draining=bool(kept and kept.draining),
     )
     path = sides.access_file(project)

@@ -62,7 +62,8 @@ def answer(scope: Scope, request: requests.Answer) -> Json | Eventually:
         case "skip" if task:
             drop_task(engine, task, "skipped")
         case "continue":
-            if not engine.mail.let_continue(entry):
+            hub = engine.cluster.hub(engine.projects.by_id[entry.project_id])
+            if not (engine.mail.let_continue(entry) or (hub and hub.grant(entry))):
                 engine.budgets.grant(entry)
             engine.inbox.close([entry], action)
             engine.wake_waiting()

@@ -122,10 +122,13 @@ def _options(engine: Engine, cwd: str, request: requests.StartProject) -> Projec
         merge=request.merge or kept.merge,
         one_shot=request.one_shot,
         added=before.added,
+        clone=getattr(request, "clone", None) or before.clone,
     )
 
 
 def _is_busy(engine: Engine, project: Project) -> bool:
+    if engine.cluster.owes_reports(project):
+        return True
     jobs = (line.job for line in engine.landings.lines.values())
     return any(worker.has_children for worker in engine.workers_of(project)) or any(
         job and job.task.project_id == project.id for job in jobs

@@ -63,8 +63,7 @@ def send(scope: Scope, request: requests.Send) -> Json:
 
 
 def retry_task(engine: Engine, task: Task) -> None:
-    if task.errand:
-        raise FleetError(f"Task {task.id} is task {task.number} of the hub. Retry it there.")
+    refuse_guest(task)
     is_waiting = task.state == "queued" or task.landing == "review"
     lost = engine.dependencies.dropped(task) if is_waiting else []
     held_a_worker = engine.tasks.release_worker(task)
@@ -80,6 +79,11 @@ def retry_task(engine: Engine, task: Task) -> None:
     elif not held_a_worker:
         advice = " Add it again to repeat it." if task.state == "done" else ""
         raise FleetError(f"Task {task.id} is {task.state}, so there is nothing to retry.{advice}")
+
+
+def refuse_guest(task: Task) -> None:
+    if task.errand:
+        raise FleetError(f"Task {task.id} is task {task.number} of the hub. Do that there.")
 
 
 def drop_task(engine: Engine, task: Task, state: requests.Dropped) -> None:

@@ -9,7 +9,7 @@ from fleet.core.limits import check_text
 from fleet.core.records import Project, Task
 from fleet.daemon import views
 from fleet.daemon.commands.registry import handler
-from fleet.daemon.commands.steering import after_next_steps, retry_task
+from fleet.daemon.commands.steering import after_next_steps, refuse_guest, retry_task
 from fleet.daemon.engine import Engine
 from fleet.daemon.scope import Scope
 from fleet.daemon.views import Json
@@ -198,6 +198,7 @@ def _repository(engine: Engine, project: Project, queue: str) -> object:
 
 def _waiting(scope: Scope, id: int, verb: str) -> Task:
     task = scope.task(id)
+    refuse_guest(task)
     if task.state not in ("queued", "failed"):
         raise FleetError(f"Task {id} is {task.state}. Only a queued or failed task can be {verb}.")
     return task

@@ -29,7 +29,7 @@ def measure(repeats):
         closing(Cluster(root, lease=120)) as cluster,
     ):
         cluster.start_hub({"name": "pool", "count": 1}, {"name": "local"})
-        cluster.hub.call("pause", worker="pool")
+        cluster.hub.call("pause", worker="pool-1")
         add_nodes(cluster, 1)
         yield dispatch(cluster, 10 * repeats)
         for count in (2, NODES):
@@ -43,6 +43,7 @@ def add_nodes(cluster, count):
         name = f"n{len(cluster.nodes)}"
         cluster.join(name, pool, maxRunning=WORKERS_EACH)
         for number in range(1, WORKERS_EACH + 1):
+            cluster.hub.call("resume", worker=f"{name}/pool-{number}")
             cluster.hub.add(f"{name}/pool-{number}", "Start claude")
     finish(cluster.hub)
 
