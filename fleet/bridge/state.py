@@ -11,10 +11,10 @@ from typing import Any
 import msgspec
 from msgspec import Struct, field
 
-from fleet.claude.registry import replace_file
 from fleet.config.paths import Home
 from fleet.core.errors import FleetError, UsageError
 from fleet.core.text import one_line
+from fleet.process.files import replace_file
 
 
 class CannotSave(FleetError):

@@ -10,18 +10,8 @@ from pathlib import Path
 import msgspec
 
 from fleet.core.terminals import Registration
+from fleet.process.files import replace_file
 from fleet.process.identity import is_alive
-
-
-def replace_file(path: str | Path, content: bytes) -> None:
-    """In one step, as another process may be reading it, or writing it too."""
-    draft = Path(f"{path}.{os.getpid()}")
-    draft.touch(mode=0o600)
-    with draft.open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)
 
 
 def install_hook_client(path: str) -> None:

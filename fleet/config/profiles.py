@@ -3,9 +3,8 @@
 import fcntl
 import json
 import os
-import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
 
 from fleet.config.layers import LayerReader, references_in
@@ -14,6 +13,7 @@ from fleet.config.problems import Place, quoted, suggestion
 from fleet.config.reading import parse_json, read_bytes, read_object
 from fleet.config.shape import Choice, ModelsFile
 from fleet.core.errors import UsageError
+from fleet.process.files import replace_file
 
 Json = dict[str, Any]
 
@@ -34,7 +34,7 @@ def editing_profiles(home: Home) -> Iterator[list[Json]]:
         yield document["models"]
         text = json.dumps(document, indent=2, ensure_ascii=False) + "\n"
         # A link stays a link. Half a surrogate pair goes back as the escape that it came from.
-        _replace(os.path.realpath(home.models), text.encode(errors="backslashreplace"))
+        replace_file(os.path.realpath(home.models), text.encode(errors="backslashreplace"))
 
 
 def find_profile(profiles: list[Json], name: str) -> Json:
@@ -66,17 +66,3 @@ def _read(home: Home) -> Json:
     document: Json = json.loads(data)
     document.setdefault("models", [])
     return document
-
-
-def _replace(path: str, content: bytes) -> None:
-    # Its mode is 0600 from the first byte.
-    descriptor, draft = tempfile.mkstemp(dir=os.path.dirname(path), prefix=".models-")
-    try:
-        with open(descriptor, "wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(descriptor)
-        os.replace(draft, path)
-    finally:
-        with suppress(FileNotFoundError):
-            os.unlink(draft)

@@ -11,7 +11,7 @@ from twisted.internet.interfaces import IDelayedCall
 from twisted.logger import Logger
 
 from fleet.config.paths import Home
-from fleet.core.records import Project, Task, WorkerRecord
+from fleet.core.records import Duty, Project, Task, WorkerRecord
 from fleet.core.settings import Environment, WorkerSettings
 from fleet.core.terminals import Process
 from fleet.daemon.accounts import Accounts
@@ -193,7 +193,16 @@ class Engine:
             self.attend(worker)
         self._await_conversation.clear()
 
-    def hire(self, record: WorkerRecord) -> Worker:
+    def hire(self, project: Project, settings: WorkerSettings, duty: Duty = Duty.ON) -> Worker:
+        now = self.journal.now()
+        record = WorkerRecord(
+            project_id=project.id,
+            name=settings.name,
+            settings=settings,
+            duty=duty,
+            since=now,
+            last_activity=now,
+        )
         worker = Worker(self, self.store.insert(record))
         self._enlist(worker)
         self.store.on_rollback(partial(self._strike_off, worker))

@@ -16,7 +16,7 @@ from twisted.internet.protocol import ProcessProtocol
 from twisted.internet.utils import getProcessOutputAndValue
 from twisted.logger import Logger
 
-from fleet.claude.registry import install_hook_client, replace_file
+from fleet.claude.registry import install_hook_client
 from fleet.config.paths import SOCKET_NAME, Home
 from fleet.core.errors import FleetError
 from fleet.core.requests import StartProject
@@ -32,6 +32,7 @@ from fleet.daemon.journal import Journal
 from fleet.daemon.notifier import Notifier
 from fleet.daemon.server import Server
 from fleet.daemon.wakefulness import Wakefulness
+from fleet.process.files import replace_file
 from fleet.process.kept import KeptProcess, Program, describe, tokens_in
 from fleet.store.database import keep_reserve, open_database
 from fleet.store.store import Store

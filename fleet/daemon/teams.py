@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from fleet.core.errors import UsageError
 from fleet.core.lifecycle import State
-from fleet.core.records import Duty, Outcome, Task, WorkerRecord
+from fleet.core.records import Duty, Outcome, Task
 from fleet.core.settings import WorkerSettings
 from fleet.core.text import one_line
 from fleet.core.tools import Member
@@ -133,16 +133,10 @@ class Teams:
             raise UsageError(f"'{one_line(member.model, 40)}' is not a model's name. Leave it out.")
 
     def _hire(self, lead: "Worker", member: Member, color: str) -> "Worker":
-        engine, now = self._engine, self._engine.journal.now()
+        engine = self._engine
         settings = _derived(lead.record.settings, member.name, member.model)
         worker = engine.worker_named(lead.project.id, settings.name) or engine.hire(
-            WorkerRecord(
-                project_id=lead.project.id,
-                name=settings.name,
-                settings=settings,
-                since=now,
-                last_activity=now,
-            )
+            lead.project, settings
         )
         record = worker.record
         record.settings, record.lead_id, record.color = settings, lead.record.id, color

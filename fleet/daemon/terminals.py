@@ -4,7 +4,7 @@ import os
 from typing import TYPE_CHECKING
 
 from fleet.claude.registry import Registry
-from fleet.core.records import Duty, Task, WorkerRecord
+from fleet.core.records import Duty, Task
 from fleet.core.settings import Environment
 from fleet.core.terminals import Registration
 from fleet.daemon.actor import Alarm
@@ -78,7 +78,7 @@ class Terminals:
                 self.registry.remove(registration.token)
 
     def _join(self, registration: Registration) -> None:
-        engine, settings, now = self._engine, registration.worker, self._engine.journal.now()
+        engine, settings = self._engine, registration.worker
         project = engine.projects.at(registration.project.root)
         if project is None:
             environment = Environment(shell=dict(os.environ), variables={})
@@ -89,14 +89,7 @@ class Terminals:
             # So that its key is masked, and its check gets its `env`.
             engine.projects.reread_secrets(project, [settings], os.environ)
         worker = engine.worker_named(project.id, settings.name) or engine.hire(
-            WorkerRecord(
-                project_id=project.id,
-                name=settings.name,
-                settings=settings,
-                duty=Duty.REMOVED,
-                since=now,
-                last_activity=now,
-            )
+            project, settings, Duty.REMOVED
         )
         record = worker.record
         if record.terminal:

@@ -13,6 +13,7 @@ import msgspec
 
 from fleet.git import command
 from fleet.git.layout import Repository
+from fleet.process.files import replace_file
 
 
 class Conflict(msgspec.Struct):
@@ -118,10 +119,5 @@ class Notes:
 
     def save(self) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
-        draft = self._file.with_suffix(".new")
-        with draft.open("w") as file:
-            json.dump(msgspec.to_builtins(self.facts), file)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(self._file)
+        replace_file(self._file, json.dumps(msgspec.to_builtins(self.facts)).encode())
         self.exist = True

@@ -181,7 +181,7 @@ class Hub(Side):
             self._journal.emit("notice", summary, worker, task)
 
     def _employ(self, peer: Peer, *, restarts: bool = False) -> None:
-        engine, now = self._engine, self._journal.now()
+        engine = self._engine
         own = [w.record for w in self.workers_on(None) if not w.record.settings.one_off]
         present = [record for record in own if record.duty is not Duty.REMOVED]
         pools: defaultdict[str | None, list[WorkerRecord]] = defaultdict(list)
@@ -204,17 +204,8 @@ class Hub(Side):
                 if restarts and known.record.broken:
                     known.try_again()
             else:
-                known = engine.hire(
-                    WorkerRecord(
-                        project_id=self.project.id,
-                        name=settings.name,
-                        settings=settings,
-                        duty=duty,
-                        paused=paused,
-                        since=now,
-                        last_activity=now,
-                    )
-                )
+                known = engine.hire(self.project, settings, duty)
+                known.record.paused = paused
             engine.wake(known)
         for worker in unlisted.values():
             worker.record.assign_duty(Duty.REMOVED)

@@ -7,7 +7,6 @@ import msgspec
 from msgspec.structs import replace
 
 from fleet import __version__
-from fleet.claude.registry import replace_file
 from fleet.core import cluster
 from fleet.core.errors import FleetError, UsageError
 from fleet.core.records import Duty, Peer, Project
@@ -21,6 +20,7 @@ from fleet.daemon.engine import Engine
 from fleet.daemon.scope import Scope
 from fleet.daemon.views import Json
 from fleet.daemon.worker import Worker
+from fleet.process.files import replace_file
 
 
 @handler

@@ -8,7 +8,7 @@ from collections.abc import Collection, Sequence
 from msgspec.structs import replace
 
 from fleet.core.errors import UsageError
-from fleet.core.records import Duty, Project, Task, WorkerRecord
+from fleet.core.records import Duty, Project, Task
 from fleet.core.requests import Request
 from fleet.core.settings import ConfiguredTask, LoadedProject, WorkerSettings
 from fleet.core.text import counted
@@ -36,16 +36,9 @@ def employ(engine: Engine, project: Project, settings: WorkerSettings) -> Json:
 
 
 def put_on_duty(engine: Engine, project: Project, settings: WorkerSettings) -> Worker:
-    worker, now = engine.worker_named(project.id, settings.name), engine.journal.now()
+    worker = engine.worker_named(project.id, settings.name)
     if worker is None:
-        record = WorkerRecord(
-            project_id=project.id,
-            name=settings.name,
-            settings=settings,
-            since=now,
-            last_activity=now,
-        )
-        engine.wake(worker := engine.hire(record))
+        engine.wake(worker := engine.hire(project, settings))
         return worker
     record = worker.record
     if record.duty is Duty.REMOVED:
