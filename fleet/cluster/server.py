@@ -1,9 +1,11 @@
 """A cluster's place on a NATS server: a stream for packets, and expiring keys for cards."""
 
 import hashlib
+import re
 import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
@@ -11,7 +13,7 @@ import msgspec
 import nats
 import nats.errors
 from msgspec.structs import replace
-from nats.aio.client import Client
+from nats.aio.client import Client, RawCredentials
 from nats.js import api
 from nats.js import errors as js_errors
 from nats.js.kv import KeyValue
@@ -24,6 +26,7 @@ from fleet.core.wire import Access, Card
 SECONDS = 3.0
 """How long the server may take to answer."""
 _PACKETS_KEPT_SECONDS = 7 * 24 * 3600
+_CREDENTIALS = re.compile(r"BEGIN NATS USER JWT.*\n\S+\n(?s:.*)BEGIN USER NKEY SEED.*\nSU\w{56}\b")
 _HUNG_UP = (ConnectionResetError, BrokenPipeError, nats.errors.UnexpectedEOF)
 _NO_JETSTREAM = (js_errors.ServiceUnavailableError, nats.errors.NoRespondersError)
 
@@ -49,10 +52,18 @@ async def connect(access: Access, **options: Any) -> Client:
         user=access.user,
         password=access.password,
         token=access.token,
-        user_credentials=access.creds,
+        user_credentials=read_credentials(access.creds) if access.creds else None,
         connect_timeout=SECONDS,
         **options,
     )
+
+
+def read_credentials(path: str) -> RawCredentials:
+    """The library's own reader fails on CRLF, and never returns from a file without a JWT."""
+    text = Path(path).read_text(errors="replace")
+    if not _CREDENTIALS.search(text):
+        raise UsageError(f"{path} is no NATS credentials file, which has a user's JWT and seed.")
+    return RawCredentials(text + "\n")
 
 
 @contextmanager

@@ -2,11 +2,13 @@
 
 import subprocess
 import sys
+from pathlib import Path
 
 from twisted.trial.unittest import SynchronousTestCase
 
 from fleet.client.locks import daemon_exists
 from fleet.cluster.address import read_access
+from fleet.cluster.server import read_credentials
 from fleet.core.errors import UsageError
 from tests.support.cluster import start_cluster
 from tests.support.nats import PASSWORD, Nats, free_port
@@ -84,6 +86,15 @@ class RefusalTests(SynchronousTestCase):
             (access.address, access.user, access.password),
             ("tls://[2001:db8::1]:4222/shop", "me", "p@ss"),
         )
+
+    def test_credentials_file(self):
+        """It may have Windows line ends. Any other file is refused by name."""
+        path = Path(self.mktemp())
+        text = f"-BEGIN NATS USER JWT-\na.b.c\n-END-\n\n-BEGIN USER NKEY SEED-\nSU{'A' * 56}\n-END-"
+        path.write_text(text, newline="\r\n")
+        self.assertEqual(read_credentials(str(path)).data.strip(), text)
+        path.write_text(text.partition("\n\n")[2])
+        self.assertIn(str(path), str(self.assertRaises(UsageError, read_credentials, str(path))))
 
     def test_one_machine_needs_no_client(self):
         """Neither the daemon nor `fleet start` imports it."""
