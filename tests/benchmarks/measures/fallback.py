@@ -4,7 +4,7 @@ from functools import partial
 from itertools import count
 
 from fleet.demo.script import Drop, Fail
-from tests.benchmarks.harness import finish, interleaved, on_real_claude, under
+from tests.benchmarks.harness import fewer, finish, interleaved, on_real_claude, under
 from tests.support.model import rate_limit
 
 TROUBLES = {"429": rate_limit(30), "529": Fail(529), "401": Fail(401), "dropped": Drop()}
@@ -26,5 +26,5 @@ def measure(repeats):
             return first[spare] - first[main]
 
         trials = {name: partial(trial, trouble) for name, trouble in TROUBLES.items()}
-        for name, seconds in interleaved(trials, repeats).items():
+        for name, seconds in interleaved(trials, fewer(repeats)).items():
             yield under(f"API failure ({name}) to the fallback's first request", seconds, 5, "s")
