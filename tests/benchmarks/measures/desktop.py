@@ -9,6 +9,7 @@ import shutil
 import subprocess
 import time
 from functools import partial
+from itertools import cycle
 from statistics import median
 
 from fleet.desktop.pictures import fitted
@@ -60,11 +61,18 @@ def screenshots(display, tools, size, repeats):
 
 
 def clicks(display, tools, program, repeats):
-    move = ("xdotool", "mousemove", str(BUTTON["x"]), str(BUTTON["y"]), "click")
+    # At one place, the server would wait so as not to make a double click.
+    places = cycle((BUTTON["x"] - 20, BUTTON["x"] + 20))
+
+    def by_xdotool(*options):
+        move = ("mousemove", str(next(places)), str(BUTTON["y"]))
+        run(display, "xdotool", *move, "click", *options, "1")
+
+    own_places = cycle((BUTTON["x"] - 40, BUTTON["x"] + 40))
     ways = {
-        "fleet": partial(tools.call, "click", **BUTTON),
-        "usual": partial(run, display, *move, "1"),
-        "tuned": partial(run, display, *move, "--delay", "0", "1"),
+        "fleet": lambda: tools.call("click", x=next(own_places), y=BUTTON["y"]),
+        "usual": by_xdotool,
+        "tuned": partial(by_xdotool, "--delay", "0"),
     }
     times = interleaved({name: partial(typical, way) for name, way in ways.items()}, repeats)
     program.until(pressed=len(ways) * repeats * _CALLS)
