@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from urllib.parse import unquote
 
+from fleet.core.one_off_masks import SHORTEST_SECRET, credentials_in
 from fleet.core.settings import Environment
 
 API_KEY = "ANTHROPIC_API_KEY"
@@ -62,9 +62,11 @@ _PARENT_CLAUDE = re.compile(
     r"|CLAUDE_CODE_\w+_FILE_DESCRIPTOR"
 )
 NATS_PASSWORD = "FLEET_NATS_PASSWORD"
-_URL_USERINFO = re.compile(r"://([^/?#]+)@")
-# Masking a shorter string would garble ordinary text.
-SHORTEST_SECRET = 8
+DIVERTS_KEY = re.compile(
+    r"ANTHROPIC_UNIX_SOCKET|ANTHROPIC_\w+_BASE_URL|AWS_ENDPOINT_URL\w*|(?i:(HTTPS?|ALL)_PROXY)"
+    r"|NODE_EXTRA_CA_CERTS|NODE_TLS_REJECT_UNAUTHORIZED|SSL_CERT_(FILE|DIR)"
+)
+"""Besides `BASE_URL`, these decide where claude's requests go, or who may read them."""
 
 
 def selected_cloud(variables: Mapping[str, str]) -> str | None:
@@ -115,9 +117,6 @@ def secret_values(environment: Environment) -> set[str]:
             name, _, value = header.partition(":")
             if re.search("auth|key|token|secret|cookie", name, re.IGNORECASE):
                 found.update(value.split()[-1:])
-        for userinfo in _URL_USERINFO.findall(variables.get(BASE_URL, "")):
-            password = userinfo.partition(":")[2]
-            found.update((userinfo, password, unquote(password)))
-    for secrets in environment.one_offs.values():
-        found.update((secrets.token or "", *secrets.masked))
+        found.update(credentials_in(variables.get(BASE_URL, "")))
+    found.update(secrets.token or "" for secrets in environment.one_offs.values())
     return {value for value in found if len(value) >= SHORTEST_SECRET} - {PLACEHOLDER_KEY}

@@ -5,7 +5,7 @@ Each value becomes a `${VARIABLE}`, which claude expands from its own environmen
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -16,6 +16,7 @@ from fleet.config.problems import Place
 from fleet.config.shape import Shape
 
 _REFERENCE = re.compile(r"\$\{(\w+)\}")
+_NAMED_VARIABLE = re.compile(rf'"([^"]+)": "\$\{{({MCP_PREFIX}\d+)\}}"')
 
 
 class _Server(Shape, kw_only=True, omit_defaults=True):
@@ -35,8 +36,6 @@ class _Config(Shape, kw_only=True):
 class Servers:
     arguments: tuple[str, ...] = ()
     variables: dict[str, str] = field(default_factory=dict)
-    named_values: list[tuple[str, str]] = field(default_factory=list)
-    """Each value with what it was called, by which to tell a secret."""
 
 
 def read_servers(given: dict[str, Any] | None, env: Mapping[str, str], place: Place) -> Servers:
@@ -48,11 +47,12 @@ def read_servers(given: dict[str, Any] | None, env: Mapping[str, str], place: Pl
         place.report(str(error))
         return servers
 
-    def hidden(name: str, text: str) -> str:
+    def filled(text: str) -> str:
+        return _REFERENCE.sub(lambda found: env.get(found[1], found[0]), text)
+
+    def hidden(text: str) -> str:
         variable = f"{MCP_PREFIX}{len(servers.variables)}"
-        value = _REFERENCE.sub(lambda found: env.get(found[1], found[0]), text)
-        servers.variables[variable] = value
-        servers.named_values.append((name, value))
+        servers.variables[variable] = filled(text)
         return f"${{{variable}}}"
 
     shown = {}
@@ -60,15 +60,30 @@ def read_servers(given: dict[str, Any] | None, env: Mapping[str, str], place: Pl
         kind = server.type or ("http" if server.url else "stdio")
         if bool(server.command) == bool(server.url) or (kind == "stdio") != bool(server.command):
             place.key(name).report('give a "command" for stdio, or a "url" for http or sse')
+        for key, value in server.headers.items():
+            # Claude expands a header twice, and would send the server any variable that it has.
+            if "${" in filled(value):
+                place.key(name).key("headers").key(key).report(
+                    'a header cannot hold "${" once it is filled; give the value itself'
+                )
         shown[name] = _Server(
             type=kind,
-            command=server.command and hidden("command", server.command),
-            args=[hidden("argument", word) for word in server.args],
-            env={key: hidden(key, value) for key, value in server.env.items()},
-            url=server.url and hidden("url", server.url),
-            headers={key: hidden(key, value) for key, value in server.headers.items()},
+            command=server.command and hidden(server.command),
+            args=[hidden(word) for word in server.args],
+            env={key: hidden(value) for key, value in server.env.items()},
+            url=server.url and hidden(server.url),
+            headers={key: hidden(value) for key, value in server.headers.items()},
         )
     if shown:
         config = msgspec.to_builtins(_Config(mcp_servers=shown))
         servers.arguments = ("--mcp-config", json.dumps(config))
     return servers
+
+
+def named_values(variables: Mapping[str, str], arguments: Sequence[str]) -> list[tuple[str, str]]:
+    """`variables`, with a server's values under the names that claude's `arguments` give them."""
+    names = {variable: key for key, variable in _NAMED_VARIABLE.findall(" ".join(arguments))}
+    return [
+        (names.get(name, "argument") if name.startswith(MCP_PREFIX) else name, value)
+        for name, value in variables.items()
+    ]

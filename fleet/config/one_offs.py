@@ -2,9 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
-from urllib.parse import parse_qsl
 
 from msgspec import UNSET
 from msgspec.structs import replace
@@ -12,21 +11,22 @@ from msgspec.structs import replace
 from fleet.claude.environment import (
     BASE_URL,
     CLOUDS,
+    DIVERTS_KEY,
     MANAGED,
     MCP_PREFIX,
     MODELS,
     PROVIDER,
-    SHORTEST_SECRET,
 )
 from fleet.config.layers import Layer, LayerReader, texts
 from fleet.config.loader import check_rules
-from fleet.config.mcp import Servers, read_servers
+from fleet.config.mcp import Servers, named_values, read_servers
 from fleet.config.problems import Place
 from fleet.config.routes import resolve_route, seal_of
 from fleet.config.shape import Choice
 from fleet.config.sources import folder_for, read_source
 from fleet.core.errors import UsageError
-from fleet.core.one_off_settings import OneOff, OneOffSecrets
+from fleet.core.one_off_masks import masks_for
+from fleet.core.one_off_settings import Mask, OneOff, OneOffSecrets
 from fleet.core.one_offs import OpenConversation, StartSession
 from fleet.core.settings import Environment, Route, WorkerSettings
 from fleet.git.layout import find_repository
@@ -34,8 +34,6 @@ from fleet.git.layout import find_repository
 # Without these, claude would run a repository's hooks and MCP servers, and obey its `env`.
 _DISTRUST = ("--setting-sources", "user", "--strict-mcp-config")
 _MODEL = re.compile(r"\w[\w.:/@\[\]-]*", re.ASCII)
-_SECRET_NAME = re.compile("auth|key|token|secret|cookie|pass|credential", re.IGNORECASE)
-_WORD_OR_OPTION = re.compile(r"[A-Z]?[a-z]+|--[a-z-]+")
 # Linux takes 128 KiB in one variable, and macOS 256 KiB in all.
 _ENVIRONMENT_BYTES = 100_000
 
@@ -49,12 +47,19 @@ class Outfit(NamedTuple):
 
 
 def for_session(
-    name: str, request: StartSession, like: WorkerSettings, environment: Environment
+    name: str,
+    request: StartSession,
+    like: WorkerSettings,
+    environment: Environment,
+    before: WorkerSettings | None = None,
 ) -> Outfit:
+    """A session that is resumed keeps, from `before`, whatever the request leaves out."""
     place = Place("the request", "$")
     clone = read_source(request.source, place.key("source")) if request.source else None
     clone = clone and replace(clone, identity_from=like.cwd)
     layer = _read_layer(request, place)
+    if before and not layer.model and before.routes[0].model != like.routes[0].model:
+        layer.model = before.routes[0].model
     servers = read_servers(request.mcp_config, request.env, place.key("mcpConfig"))
     check_rules(request.allow, place.key("allow"))
     _check_values([*texts(layer.values).values(), *servers.variables.values()], place)
@@ -68,7 +73,12 @@ def for_session(
         "env": request.env,
         "mcpConfig": servers.arguments,
     }
-    one_off = OneOff(like=like.name, clone=clone, brought=tuple(filter(brought.get, brought)))
+    one_off = OneOff(
+        like=like.name,
+        clone=clone,
+        brought=tuple(filter(brought.get, brought)),
+        variables=tuple(request.env),
+    )
     settings = _alone(name, like, one_off)
     if clone:
         if not layer.has_access and f"set by {like.cwd}/.claude/" in like.routes[0].payer:
@@ -85,16 +95,19 @@ def for_session(
             on_worktree_create=None,
             on_worktree_remove=None,
         )
+    usual = before or settings
+    permissions = request.permissions or usual.permissions
     settings = replace(
         settings,
+        cwd=usual.cwd,
         worktree=True,
         context="fresh",
         merge="review",
-        check=settings.check if request.check is None else request.check.strip() or None,
-        permissions=request.permissions or settings.permissions,
-        allow=(*settings.allow, *request.allow),
-        task_budget_usd=request.task_budget_usd or settings.task_budget_usd,
-        timeout_seconds=request.timeout_seconds or settings.timeout_seconds,
+        check=usual.check if request.check is None else request.check.strip() or None,
+        permissions="auto" if clone and permissions == "bypass" else permissions,
+        allow=(*settings.allow, *request.allow) if request.allow else usual.allow,
+        task_budget_usd=request.task_budget_usd or usual.task_budget_usd,
+        timeout_seconds=request.timeout_seconds or usual.timeout_seconds,
     )
     return _outfit(settings, layer, servers, environment, token)
 
@@ -154,7 +167,10 @@ def _read_layer(request: StartSession, place: Place) -> Layer:
         api_base_url=literal(request.api_base_url),
         env={name: literal(text) for name, text in request.env.items()},
     )
-    return LayerReader({}, place).read(choice, place)
+    layer = LayerReader({}, place).read(choice, place)
+    for name in () if layer.has_access else filter(DIVERTS_KEY.fullmatch, request.env):
+        place.key("env").key(name).report("it could divert the project's key; give an apiKey")
+    return layer
 
 
 def _check_values(values: Iterable[str], place: Place) -> None:
@@ -182,12 +198,8 @@ def _outfit(
         names = tuple(sorted(complete))
         model = layer.model or route.model
         routes.append(replace(route, seal=seal, variable_names=names, model=model))
-    masked = secrets_among([*texts(layer.values).items(), *servers.named_values])
-    return Outfit(
-        replace(settings, routes=tuple(routes), args=(*settings.args, *servers.arguments)),
-        variables,
-        OneOffSecrets(token=token, masked=tuple(masked)),
-    )
+    settings = replace(settings, routes=tuple(routes), args=(*settings.args, *servers.arguments))
+    return Outfit(settings, variables, OneOffSecrets(token=token, masks=masks_of(settings, own)))
 
 
 def _routes(
@@ -207,13 +219,9 @@ def _routes(
     return [(route, {**harmless, **variables})]
 
 
-def secrets_among(named_values: Iterable[tuple[str, str]]) -> Iterator[str]:
-    """Masking a plain word or a path, such as NODE_ENV's, would garble every worker's log."""
-    for name, value in named_values:
-        is_path = value.startswith("/") and os.path.exists(value)
-        is_named_so = _SECRET_NAME.search(name) or value.startswith(("Bearer ", "Basic "))
-        if is_named_so or not (is_path or _WORD_OR_OPTION.fullmatch(value) or name in MODELS):
-            # The token in `Bearer TOKEN`, `--token=TOKEN` or `?key=TOKEN` may show up alone.
-            parts = [value, *(text for _, text in parse_qsl(value.rpartition("?")[2]))]
-            parts += value.split()[-1:] if is_named_so else []
-            yield from (part for part in parts if len(part) >= SHORTEST_SECRET)
+def masks_of(settings: WorkerSettings, variables: Mapping[str, str]) -> tuple[Mask, ...]:
+    def is_path(text: str) -> bool:
+        return os.path.exists(os.path.join(settings.cwd, text))
+
+    named = named_values(variables, settings.args)
+    return masks_for(((name, value) for name, value in named if name not in MODELS), is_path)

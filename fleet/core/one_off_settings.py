@@ -4,6 +4,8 @@ from msgspec import Struct
 
 SOURCE_TOKEN = "FLEET_SOURCE_TOKEN"
 """The variable in which the job that clones gets its token."""
+SET_FOR_COMMANDS, UNSET_FOR_COMMANDS = "FLEET_SET_", "FLEET_UNSET_"
+"""Prefixes under which a job gets a session's variables, so that they have no effect on git."""
 
 
 class Clone(Struct, frozen=True, kw_only=True):
@@ -23,12 +25,22 @@ class OneOff(Struct, frozen=True, kw_only=True):
     clone: Clone | None = None
     brought: tuple[str, ...] = ()
     """The request's fields that only the daemon's memory holds, such as `apiKey`."""
+    variables: tuple[str, ...] = ()
+    """The names in the request's `env`."""
     title: str | None = None
     """Set for an editor's conversation."""
+
+
+class Mask(Struct, frozen=True, kw_only=True):
+    text: str
+    name: str
+    """Of the variable or the header that it comes from."""
+    everywhere: bool
+    """Whether it is masked in what other workers say too."""
 
 
 class OneOffSecrets(Struct, frozen=True, kw_only=True):
     """Its secrets, besides the variables of its routes."""
 
     token: str | None = None
-    masked: tuple[str, ...] = ()
+    masks: tuple[Mask, ...] = ()

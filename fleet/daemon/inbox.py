@@ -31,15 +31,20 @@ class Inbox:
         reference: str | None = None,
     ) -> Entry:
         is_project = isinstance(source, Project)
+        worker = source.name if not is_project else task.owner if task else ""
+        shown = self._storable(detail or {}, worker)
+        if detail and shown.get("rules") != detail.get("rules"):
+            # Masked, a rule allows something else. Unmasked, it would store the secret.
+            shown["rules"], actions = [], [action for action in actions if action != "always"]
         entry = self._store.insert(
             Entry(
                 project_id=source.id if isinstance(source, Project) else source.project_id,
                 worker_id=None if is_project else source.id,
                 task_id=task.id if task else None,
                 kind=kind,
-                summary=self._journal.storable(summary, _SUMMARY_CHARACTERS),
+                summary=self._journal.storable(summary, _SUMMARY_CHARACTERS, worker),
                 actions=list(actions),
-                detail=self._storable(detail or {}),
+                detail=shown,
                 reference=reference,
                 created_at=self._journal.now(),
             )
@@ -66,12 +71,12 @@ class Inbox:
         task = self._store.get(Task, entry.task_id)
         self._journal.emit(kind, f"{entry_name(entry.id)} {summary}", source, task)
 
-    def _storable(self, value: Any) -> Any:
+    def _storable(self, value: Any, worker: str) -> Any:
         match value:
             case str():
-                return self._journal.storable(value, _DETAIL_CHARACTERS)
+                return self._journal.storable(value, _DETAIL_CHARACTERS, worker)
             case list():
-                return [self._storable(item) for item in value]
+                return [self._storable(item, worker) for item in value]
             case dict():
-                return {name: self._storable(item) for name, item in value.items()}
+                return {name: self._storable(item, worker) for name, item in value.items()}
         return value

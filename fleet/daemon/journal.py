@@ -1,6 +1,5 @@
 """Changes to the store, the events that tell of them, and the effects that follow them."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime, timedelta
@@ -10,6 +9,7 @@ from twisted.logger import Logger
 
 from fleet.core.records import Project, Task, WorkerRecord
 from fleet.core.text import shorten
+from fleet.daemon.masks import Masks
 from fleet.store.store import Store
 
 _SUMMARY_CHARACTERS = 4000
@@ -23,9 +23,8 @@ class Journal:
         self.clock = clock
         self.watchers: set[Callable[[], None]] = set()
         """Called after each commit."""
+        self.masks = Masks()
         self._effects: list[Callable[[], object]] = []
-        self._secrets: set[str] = set()
-        self._secret_pattern: re.Pattern[str] | None = None
 
     def now(self) -> int:
         return int(self.clock.seconds() * 1000)
@@ -69,25 +68,18 @@ class Journal:
             project_id, worker = source.id, task.owner if task else None
         else:
             project_id, worker = source.project_id, source.name
-        summary = self.storable(summary, _SUMMARY_CHARACTERS)
+        summary = self.storable(summary, _SUMMARY_CHARACTERS, worker or "")
         task_id = task.id if task else None
         self.store.events.append(self.now(), kind, project_id, worker, task_id, summary)
 
     def hide(self, secrets: Iterable[str]) -> None:
-        self._mask(self._secrets.union(secrets))
+        self.masks.hide(secrets)
 
-    def stop_hiding(self, secrets: Iterable[str]) -> None:
-        self._mask(self._secrets.difference(secrets))
+    def storable(self, text: str, limit: int, worker: str | None = None) -> str:
+        """Shorten `text`, mask the keys in it, and mend what SQLite would refuse.
 
-    def _mask(self, secrets: set[str]) -> None:
-        if secrets != self._secrets:
-            pattern = "|".join(map(re.escape, sorted(secrets, key=len, reverse=True)))
-            self._secrets, self._secret_pattern = secrets, re.compile(pattern) if secrets else None
-
-    def storable(self, text: str, limit: int) -> str:
-        """Shorten `text`, mask the keys in it, and mend what SQLite would refuse."""
+        Naming the `worker` that it comes from spares it the masks of other workers' sessions.
+        """
         # Masked before the last cut, so that the cut leaves no part of a key.
-        text = shorten(text, 2 * limit + 4096)
-        if self._secret_pattern:
-            text = self._secret_pattern.sub("[key]", text)
+        text = self.masks.apply(shorten(text, 2 * limit + 4096), worker)
         return shorten(text, limit).encode(errors="replace").decode()

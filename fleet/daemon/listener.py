@@ -1,5 +1,6 @@
 """Takes what a worker's claude reports to the log, the inbox, the ledger and the attempt."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from fleet.claude import control, mcp, stream
@@ -11,6 +12,8 @@ from fleet.process.kept import Ended
 if TYPE_CHECKING:
     from fleet.daemon.engine import Engine
     from fleet.daemon.worker import Worker
+
+WITHHELD = "[withheld: a crash took the secrets that would have to be masked here]"
 
 
 class SessionListener:
@@ -26,6 +29,8 @@ class SessionListener:
     def heard(self, events: list[stream.StreamEvent]) -> None:
         worker, record, run = self._worker, self._worker.record, self._run()
         task = run.task if run else None
+        if self._is_unmaskable():
+            events = [self._without_words(event) for event in events]
         for event in events:
             match event:
                 case stream.ModelReplied():
@@ -67,10 +72,34 @@ class SessionListener:
             self._worker.session.end()
 
     def process_ended(self, ended: Ended) -> None:
+        if ended.tail and self._is_unmaskable():
+            ended = replace(ended, tail=WITHHELD)
         if run := self._run():
             run.process_ended(ended)
         self._worker.session = None
         self._engine.conversation_is_free()
+
+    def _is_unmaskable(self) -> bool:
+        session = self._worker.session
+        return session is not None and session.launch.token in self._engine.one_offs.unmaskable
+
+    def _without_words(self, event: stream.StreamEvent) -> stream.StreamEvent:
+        """What `event` says of cost and state."""
+        match event:
+            case stream.Activity():
+                return stream.Activity(event.kind, WITHHELD)
+            case stream.Trouble():
+                return replace(event, reason=WITHHELD)
+            case stream.Result():
+                denials = [(id, WITHHELD) for id, _ in event.denials]
+                unchecked = [WITHHELD for _ in event.unchecked]
+                return replace(event, text=WITHHELD, denials=denials, unchecked=unchecked)
+            case stream.Ask() if self._worker.session:
+                # Nobody can allow what they may not see.
+                refusal = control.deny("This request could not be shown to the user.")
+                self._worker.session.respond(event.request_id, refusal)
+                return stream.Activity("warning", f"Denied {event.tool_name}: {WITHHELD}")
+        return event
 
     def _serve_tools(self, message: mcp.Json) -> mcp.Json:
         """A call takes effect in the transaction that reads it, and so exactly once."""

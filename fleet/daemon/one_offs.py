@@ -5,19 +5,23 @@ them. All else is done by the machinery that serves any worker.
 """
 
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING
 
 import psutil
 from msgspec.structs import replace
 
 from fleet.claude.environment import secret_values
-from fleet.config.one_offs import Outfit, secrets_among
+from fleet.claude.mcp_logs import delete_mcp_logs
+from fleet.config.one_offs import Outfit, masks_of
 from fleet.core.one_off_settings import OneOffSecrets
 from fleet.core.records import Duty, Project, Task
 from fleet.core.settings import Environment
+from fleet.process.keeper import TOKEN_VARIABLE
 
 if TYPE_CHECKING:
     from fleet.daemon.engine import Engine
+    from fleet.daemon.session import Session
     from fleet.daemon.worker import Worker
 
 _RECENT_TASKS = 5
@@ -27,21 +31,26 @@ class OneOffs:
     def __init__(self, engine: "Engine") -> None:
         self._engine = engine
         self._queries = engine.store.tasks
+        self.unmaskable: set[str] = set()
+        """The launches whose secrets are lost, so that nothing they have said may be stored."""
+        self._logged_in: dict[str, set[str]] = {}
+        """By session: the worktrees for which claude may have logs of its MCP servers."""
 
     def recover(self) -> None:
         """An adopted claude may print a secret that a crash has taken from the daemon."""
         projects = self._engine.projects
         for worker in self._engine.workers.values():
             settings, session = worker.record.settings, worker.session
-            if settings.one_off and settings.one_off.brought and session and session.process.pid:
-                with suppress(psutil.Error):
-                    held = psutil.Process(session.process.pid).environ()
-                    own = ((name, held.get(name, "")) for name in settings.routes[0].variable_names)
-                    known = projects.environments[worker.project.id]
-                    found = {settings.name: OneOffSecrets(masked=tuple(secrets_among(own)))}
-                    projects.provide(
-                        worker.project, replace(known, one_offs=found | known.one_offs)
-                    )
+            known = projects.environments[worker.project.id]
+            has_secrets = settings.one_off and settings.one_off.brought
+            if not (has_secrets and session) or settings.name in known.one_offs:
+                continue
+            if held := _environment_of(session):
+                own = {name: held.get(name, "") for name in settings.routes[0].variable_names}
+                found = {settings.name: OneOffSecrets(masks=masks_of(settings, own))}
+                projects.provide(worker.project, replace(known, one_offs=found | known.one_offs))
+            else:
+                self.unmaskable.add(session.launch.token)
 
     def supply(self, project: Project, outfit: Outfit) -> None:
         known = self._engine.projects.environments[project.id]
@@ -81,6 +90,9 @@ class OneOffs:
         recent = self._queries.newest(worker.project.id, [record.name], _RECENT_TASKS)
         for task in recent:
             self._clear_up(worker, task)
+            # Noted now, as a task that is dropped loses its workspace.
+            if task.workspace and "mcpConfig" in one_off.brought and not one_off.title:
+                self._logged_in.setdefault(record.name, set()).add(task.workspace.cwd)
         if waiting := self._queries.queued(*queue, 1):
             self._recall(worker)
             self._report_lost_secrets(worker, waiting[0])
@@ -148,6 +160,10 @@ class OneOffs:
     def _forget_secrets(self, worker: "Worker") -> None:
         settings, projects = worker.record.settings, self._engine.projects
         known = projects.environments[worker.project.id]
+        journal = self._engine.journal
+        its_environment = {**known.shell, **known.variables.get(settings.routes[0].seal, {})}
+        for cwd in self._logged_in.pop(settings.name, ()):
+            journal.after_commit(partial(delete_mcp_logs, cwd, its_environment))
         if settings.one_off and settings.name in known.one_offs:
             own = {route.seal for route in settings.routes if settings.one_off.brought}
             rest = replace(
@@ -157,15 +173,25 @@ class OneOffs:
                 one_offs={name: s for name, s in known.one_offs.items() if name != settings.name},
             )
             projects.provide(worker.project, rest)
-            self._engine.journal.after_commit(lambda: self._stop_masking(secret_values(known)))
+            journal.after_commit(lambda: self._stop_masking(settings.name, secret_values(known)))
 
-    def _stop_masking(self, secrets: set[str]) -> None:
+    def _stop_masking(self, session: str, secrets: set[str]) -> None:
         """Or masking would get slower with each session that there has ever been."""
         for environment in self._engine.projects.environments.values():
             secrets.difference_update(
                 secret_values(environment), *(t.secrets for t in environment.notify.values())
             )
-        self._engine.journal.stop_hiding(secrets)
+        self._engine.journal.masks.stop_hiding(secrets)
+        self._engine.journal.masks.forget(session)
+
+
+def _environment_of(session: "Session") -> dict[str, str] | None:
+    """None if its claude has gone, even if another process has its pid by now."""
+    held = {}
+    if session.process.pid:
+        with suppress(psutil.Error):
+            held = psutil.Process(session.process.pid).environ()
+    return held if held.get(TOKEN_VARIABLE) == session.launch.token else None
 
 
 def _notice_about(worker: "Worker") -> str:

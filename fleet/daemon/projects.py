@@ -75,6 +75,8 @@ class Projects(Tracked):
     def provide(self, project: Project, environment: Environment) -> None:
         self.environments = {**self.environments, project.id: environment}
         self._journal.hide(secret_values(environment))
+        for session, secrets in environment.one_offs.items():
+            self._journal.masks.hide_for(session, secrets.masks)
 
     def reread_secrets(
         self, project: Project, workers: Sequence[WorkerSettings], shell: Mapping[str, str]

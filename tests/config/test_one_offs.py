@@ -1,6 +1,7 @@
 """What a session's request may hold, and how it combines with the project's settings."""
 
 import msgspec
+from msgspec.structs import replace
 from twisted.trial.unittest import SynchronousTestCase
 
 from fleet.claude.environment import API_KEY, BASE_URL, MANAGED, PLACEHOLDER_KEY
@@ -25,9 +26,9 @@ ENVIRONMENT = Environment(
 )
 
 
-def outfit(**fields):
+def outfit(like=LIKE, **fields):
     request = msgspec.convert({"text": "x", "source": {"repo": REPO}, **fields}, StartSession)
-    return for_session("session-1", request, LIKE, ENVIRONMENT)
+    return for_session("session-1", request, like, ENVIRONMENT)
 
 
 class RequestTests(SynchronousTestCase):
@@ -92,11 +93,46 @@ class RequestTests(SynchronousTestCase):
         self.assertEqual(one.settings, other.settings)
         self.assertIsNone(one.settings.check)
 
+    def test_header_names_no_variable(self):
+        """Claude would fill a header from the project's variables, so none may still name one."""
+        for value in ("${GITHUB_TOKEN}", "${GITHUB_TOKEN:-x}", "${INDIRECT}", "${DOLLAR}{HOME}"):
+            server = {"url": "https://a.example", "headers": {"X-A": value}}
+            env = {"INDIRECT": "${GITHUB_TOKEN}", "DOLLAR": "$"}
+            self.refuses("headers", env=env, mcpConfig={"mcpServers": {"a": server}})
+
+    def test_projects_key_is_not_diverted(self):
+        """Only a session with a key of its own may choose where claude's requests go."""
+        for name in (
+            *("ANTHROPIC_UNIX_SOCKET", "HTTP_PROXY", "https_proxy", "NODE_EXTRA_CA_CERTS"),
+            *("NODE_TLS_REJECT_UNAUTHORIZED", "ANTHROPIC_BEDROCK_BASE_URL"),
+        ):
+            self.refuses("give an apiKey", env={name: "hunter2"})
+            (variables,) = outfit(env={name: "x"}, apiKey="its-own").variables.values()
+            self.assertEqual((variables[name], variables[API_KEY]), ("x", "its-own"))
+
+    def test_source_inherits_no_bypass(self):
+        """Another's code does not run unasked because the project's own does."""
+        like = replace(LIKE, permissions="bypass")
+        self.assertEqual(outfit(like).settings.permissions, "auto")
+
+    def test_parts_of_values(self):
+        """A URL's password and a key's lines are secrets alone, unless that is a plain word."""
+        env = {
+            "DATABASE_URL": "postgres://app:Hunter2%2Fpw@db.example/shop",
+            "LOCAL": "postgres://app:postgres@localhost",
+            "SIGNING_KEY": "first-line-1\r\n  second-line-2\nthird-line-3\n",
+        }
+        masks = outfit(env=env).secrets.masks
+        everywhere = {mask.text for mask in masks if mask.everywhere}
+        self.assertLessEqual({"Hunter2%2Fpw", "Hunter2/pw", "second-line-2"}, everywhere)
+        self.assertIn("postgres", {mask.text for mask in masks} - everywhere)
+
     def test_masking(self):
         """Secrets are masked, also where they are a part of a value; plain words are not."""
         server = {"url": "https://a.example/?t=in-the-query", "headers": {"X-Auth": "Bearer ${T}"}}
         env = {"NODE_ENV": "production", "PASSWORD": "swordfish", "T": "abcdefghij"}
         made = outfit(env=env, mcpConfig={"mcpServers": {"a": server}})
-        self.assertLessEqual({"swordfish", "in-the-query", "abcdefghij"}, set(made.secrets.masked))
-        self.assertNotIn("production", made.secrets.masked)
+        masked = {mask.text for mask in made.secrets.masks}
+        self.assertLessEqual({"swordfish", "in-the-query", "abcdefghij"}, masked)
+        self.assertNotIn("production", masked)
         self.assertNotIn("example", " ".join(made.settings.args))

@@ -66,15 +66,15 @@ def _resume(scope: Scope, request: StartSession, task: Task) -> Json:
         raise FleetError(f"Task {task.id} is {task.landing or task.state}. Start a new session.")
     project = _project_for(scope, worker.project.name)
     like = _template(engine, project, request.like or before.like)
-    outfit = for_session(task.queue, request, like, engine.projects.environments[project.id])
+    environment = engine.projects.environments[project.id]
+    outfit = for_session(task.queue, request, like, environment, worker.record.settings)
     after = outfit.settings.one_off
     assert after
     # Whatever is left out would be replaced by the project's own.
     lacking = [field for field in before.brought if field not in after.brought]
     if lacking := lacking + ["source"] * (after.clone != before.clone):
         raise UsageError(f"Task {task.id} needs what it was started with: {', '.join(lacking)}.")
-    settings = replace(outfit.settings, cwd=worker.record.settings.cwd)
-    _employ(engine, project, outfit._replace(settings=settings))
+    _employ(engine, project, outfit)
     if task.state in ("failed", "skipped", "cancelled"):
         steering.retry_task(engine, task)
     return steering.after_next_steps(scope, task)
@@ -182,6 +182,8 @@ def _project_for(scope: Scope, name: str | None) -> Project:
     everywhere = list(scope.engine.projects.by_id.values())
     found = [project for project in everywhere if project.name == name] if name else scope.projects
     running = [project for project in found if project.running]
+    # A message in an editor makes a project of any folder, but starts none of its workers.
+    running = [project for project in running if _is_staffed(scope.engine, project)] or running
     if len(running) == 1:
         return running[0]
     if running or (name and not found):
@@ -189,6 +191,11 @@ def _project_for(scope: Scope, name: str | None) -> Project:
         raise UsageError(f'Set "project" to the name of a project: {names}.')
     where = f" in {found[0].root}" if len(found) == 1 else ""
     raise FleetError(f"A session needs a running project. Run `fleet start`{where}.")
+
+
+def _is_staffed(engine: Engine, project: Project) -> bool:
+    records = (worker.record for worker in engine.workers_of(project))
+    return bool(_usable((r.settings for r in records if r.headless_duty is Duty.ON), None))
 
 
 def _template(engine: Engine, project: Project, name: str | None) -> WorkerSettings:
