@@ -27,6 +27,12 @@ def delays(patience: float) -> Iterator[float]:
         patience, limit = patience - delay, min(2 * limit, _LONGEST_DELAY_SECONDS)
 
 
+def _result_of(reply: Record) -> Any:
+    if error := reply.get("error"):
+        raise BY_CODE.get(error["code"], FleetError)(error["message"])
+    return reply["result"]
+
+
 class Link:
     def __init__(self, home: Home, patience: float) -> None:
         self.home = home
@@ -41,6 +47,13 @@ class Link:
         async with aclosing(self.results(request)) as results:
             return await anext(results)
 
+    async def call_at_once(self, command: str, **fields: Any) -> Any:
+        """Raises `NoDaemon` instead of waiting for one."""
+        async with aclosing(self._exchange({"command": command, **fields})) as replies:
+            async for reply in replies:
+                return _result_of(reply)
+        raise NoDaemon("Fleet's daemon has gone.")
+
     async def results(
         self, request: Record, on_loss: Callable[[], Awaitable[None]] | None = None
     ) -> AsyncGenerator[Any, None]:
@@ -50,10 +63,8 @@ class Link:
             with suppress(NoDaemon):
                 async with aclosing(self._exchange(request)) as replies:
                     async for reply in replies:
-                        if error := reply.get("error"):
-                            raise BY_CODE.get(error["code"], FleetError)(error["message"])
-                        pauses = None
-                        yield reply["result"]
+                        result, pauses = _result_of(reply), None
+                        yield result
             if pauses is None:
                 pauses = delays(self._patience)
                 if on_loss:

@@ -13,7 +13,7 @@ from fleet.acp.link import Link
 from fleet.acp.transcript import ENDINGS, Transcript, Update, remark, reply
 from fleet.client.connection import Record
 from fleet.config.paths import current_umask
-from fleet.core.errors import FleetError
+from fleet.core.errors import FleetError, NoDaemon
 from fleet.core.one_offs import CONVERSATION_PREFIX
 
 StopReason = Literal["end_turn", "cancelled"]
@@ -44,6 +44,8 @@ class Session:
         self._link = link
         self._inbox = inbox
         self._task: int | None = None
+        self._unwanted: int | None = None
+        """A task that the user stopped while there was no daemon to tell."""
         self._turns: list[_Turn] = []
         self._own_messages: set[int] = set()
         self._seq = 0
@@ -91,7 +93,11 @@ class Session:
             task = self._turns[-1].task if self._turns else self._task
         if task:
             try:
-                await self.call("task.cancel", task=task)
+                await self._link.call_at_once("task.cancel", cwd=self.root, task=task)
+            except NoDaemon:
+                self._unwanted = task
+                await self.show(remark(f"Task {task} will be cancelled when the daemon is back."))
+                self._end_turns("cancelled")
             except FleetError as error:
                 await self.show(remark(f"Task {task} was not cancelled. {error}"))
                 self._end_turns("cancelled")
@@ -124,7 +130,8 @@ class Session:
 
     async def _send(self, text: str) -> _Turn:
         await self._link.start_daemon()
-        if question := self._inbox.question_for(self):
+        cancelled = await self._cancel_unwanted()
+        if (question := self._inbox.question_for(self)) and question["task"] != cancelled:
             await self.call("inbox.answer", request=question["id"], action="answer", text=text)
             return _Turn(question["task"], self._seq)
         opened = await self._open(text)
@@ -139,6 +146,17 @@ class Session:
         self._own_messages.add(opened["seq"])
         self.transcript.heard_task = opened["task"]
         return _Turn(opened["task"], opened["seq"])
+
+    async def _cancel_unwanted(self) -> int | None:
+        if task := self._unwanted:
+            try:
+                await self.call("task.cancel", task=task)
+            except NoDaemon:
+                raise
+            except FleetError as error:
+                await self.show(remark(f"Task {task} was not cancelled. {error}"))
+            self._unwanted = None
+        return task
 
     async def _follow(self) -> None:
         request = {"command": "events.follow", "cwd": self.root, "since": self._seq}
@@ -170,6 +188,8 @@ class Session:
 
     async def _greet_new_daemon(self) -> None:
         await self.show(remark("Fleet's daemon is back."))
+        async with self._sending:
+            await self._cancel_unwanted()
         # After a crash only the editor has the values of its MCP servers.
         await self._open()
 

@@ -177,6 +177,20 @@ class EditorTests(FleetTestCase):
         self.assertEqual(stop_reason(editor.say(session, "<more>")), "end_turn")
         self.assertRegex(editor.text(), r"^Finished\.\s*Done: <more>$")
 
+    def test_stop_without_a_daemon(self):
+        """Stop does not wait for a daemon, and its task is cancelled before the next message."""
+        fleet, editor = self.fleet, self.editor("--patience", "3600")
+        session = editor.new()
+        self.model.script("<work>", Gate("on", times=1), Say("Resumed."))
+        turn = editor.say(session, "<work>")
+        self.model.wait_until_held("on")
+        fleet.run("stop")
+        until(lambda: not daemon_exists(fleet.home), "the daemon's end")
+        editor.call("cancel", session_id=session)
+        self.assertEqual(stop_reason(turn), "cancelled")
+        self.assertEqual(stop_reason(editor.say(session, "<next>")), "end_turn")
+        self.assertEqual([task["state"] for task in fleet.tasks()], ["cancelled", "done"])
+
     def test_forgotten_project(self):
         """A thread starts afresh if its project is forgotten while the daemon lives on."""
         (other := self.fleet.root / "other").mkdir()
