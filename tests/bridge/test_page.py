@@ -1,6 +1,7 @@
 """The page in Chromium, with the real claude behind it."""
 
 import re
+from pathlib import Path
 
 from playwright.sync_api import expect
 
@@ -88,12 +89,15 @@ class PageTests(FleetTestCase):
         expect(region(page, "Result")).to_contain_text(MARKUP)
         self.assertNotRegex(page.content(), "[\u202e\x07]|<img src=.?x")
 
+        press(page, "Add task")
         fleet.run("bridge", "revoke", "browser")
         expect(page.get_by_role("alert")).to_contain_text("revoked")
         self.assertEqual(page.evaluate("localStorage.length"), 0)
+        pair(page, fleet)
+        expect(page.get_by_role("dialog")).to_have_count(0)
 
     def test_the_inbox_on_a_phone(self):
-        """Questions, an edit, a review and a failure are read and answered on a narrow screen."""
+        """Questions, an edit, reviews and a failure are read and answered on a narrow screen."""
         fleet, page = self.fleet, start_page(self, **PHONE)
         repository = Repository(fleet.project, fleet.environment)
         repository.create({"notes.txt": "one\n-- two\nthree\n"})
@@ -130,6 +134,10 @@ class PageTests(FleetTestCase):
         entry.get_by_label("About Blue").tap()
         entry.get_by_label("About B").last.tap()
         entry.get_by_label("In your own words").last.fill("the attic")
+        visit(page, "tasks?id=abc")
+        expect(page.get_by_role("main")).to_contain_text("There is no such task.")
+        page.go_back()
+        expect(entry.get_by_label("In your own words").last).to_have_value("the attic")
         answer(entry, "Answer")
 
         entry = open_entry("permission")
@@ -156,3 +164,21 @@ class PageTests(FleetTestCase):
         answer(open_entry("failure"), "Skip")
         expect(page.get_by_text("Nothing waits for you.")).to_be_visible()
         self.assertEqual([fleet.task(2)[name] for name in ("state", "attempts")], ["skipped", 2])
+
+        self.model.script("Sketch", Gate("sketching"), Say("Sketched"))
+        id = fleet.add("w", "Sketch")
+        self.model.wait_until_held("sketching")
+        worktree = Path(fleet.task(id)["worktree"])
+        (worktree / "sketch.txt").write_text("a sketch")
+        self.model.open("sketching")
+        entry, dialog = open_entry("review"), page.get_by_role("dialog")
+        (worktree / "mine.txt").write_text("not committed")
+        press(entry, "Discard")
+        press(dialog, "Discard")
+        expect(dialog.get_by_role("alert")).to_contain_text("uncommitted changes to mine.txt")
+        expect(dialog.get_by_role("button", name="Back")).to_be_focused()
+        self.assertTrue(worktree.exists())
+        press(dialog, "Discard anyway")
+        expect(page.get_by_role("status")).to_contain_text(f"Task {id} is discarded.")
+        expect(entry).to_have_count(0)
+        self.assertFalse(worktree.exists())

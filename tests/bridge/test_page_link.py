@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from fleet.core.bridge import TOKEN_SECONDS
 from tests.support.bridge import start_bridge
-from tests.support.browser import pair, press, region, start_page
+from tests.support.browser import pair, press, region, start_page, visit
 from tests.support.fleet import StandinTestCase, until
 
 _NOTE_THE_WAITS = """async () => {
@@ -110,10 +110,17 @@ class LinkTests(StandinTestCase):
         self.assertGreater(min(waits[7:]), 7000)
         self.assertTrue(any(abs(one - other) > 1000 for one, other in pairwise(waits[7:])))
 
-        self.fleet.wait(self.fleet.add("w", "Meanwhile"))
-        page.unroute("**/api/token")
-        wire.is_mute = False
+        denial = {"error": {"code": "denied", "message": "Start it with --public-url."}}
+        page.route("**/api/token", lambda route: route.fulfill(status=403, json=denial))
         press(page, "Try now")
+        expect(page.get_by_role("alert")).to_contain_text("Start it with --public-url.")
+        visit(page, "tasks")
+        expect(page.get_by_role("button", name="Done")).to_have_text("Done")
+        visit(page, "workers")
+
+        self.fleet.wait(self.fleet.add("w", "Meanwhile"))
+        wire.is_mute = False
+        page.unroute("**/api/token")
         expect(region(page, "Activity")).to_contain_text("Task 2 done")
         self.assertGreaterEqual(wire.sent("events.follow")[-1]["since"], seen)
         self.assertEqual(

@@ -1,5 +1,6 @@
 """The page's views of a large fleet and of a desktop, on the stand-in for claude."""
 
+import re
 import shutil
 from unittest import SkipTest
 
@@ -45,14 +46,34 @@ class ViewTests(StandinTestCase):
         press(page, "Retry")
         expect(page.get_by_role("status")).to_contain_text("Task 1 is queued.")
 
+        # Neither an abandoned draft nor an open one silently replaces a newer text.
+        dialog = page.get_by_role("dialog")
+        press(page, "Edit")
+        dialog.get_by_role("textbox").fill("abandoned")
+        press(dialog, "Back")
+        fleet.call("task.edit", task=1, text="newer")
+        expect(region(page, "Task")).to_contain_text("newer")
+        press(page, "Edit")
+        expect(dialog.get_by_role("textbox")).to_have_value("newer")
+        dialog.get_by_role("textbox").fill("mine")
+        fleet.call("task.edit", task=1, text="newest")
+        press(dialog, "Save")
+        expect(dialog.get_by_role("alert")).to_contain_text("newest")
+        self.assertEqual(fleet.task(1)["text"], "newest")
+        press(dialog, "Save")
+        expect(region(page, "Task")).to_contain_text("mine")
+
     def test_a_desktop_and_a_budget(self):
         """A worker's view says why it has no picture, then shows one, and takes its requests."""
         if not shutil.which("Xvfb"):
             raise SkipTest("Xvfb is not installed")
         fleet, page = self.fleet, start_page(self)
-        fleet.start({"name": "gui", "desktop": "private", "taskBudgetUsd": 0.01})
+        fleet.start({"name": "gui", "desktop": "private", "taskBudgetUsd": 0.01}, {"name": "w"})
+        fleet.call("pause", worker="gui")
         start_bridge(fleet)
         pair(page, fleet)
+        press(page, "Resume all")
+        expect(page.get_by_role("button", name=re.compile(" all$"))).to_have_text(["Pause all"])
         visit(page, "workers?id=gui")
         expect(region(page, "Desktop")).to_contain_text("There is no picture")
         fleet.add("gui", "[cost 0.02] [tools 3]")

@@ -26,6 +26,7 @@ export async function change(command, fields) {
   const result = await link.ask(command, { ...fields, key });
   unanswered.delete(asked);
   if (result.summary) say(result.summary);
+  else if (command === "task.discard") say(`Task ${result.id} is discarded.`);
   else if (result.state) say(`Task ${result.id} is ${result.state}.`);
   return result;
 }

@@ -2,9 +2,11 @@
 import { useEffort } from "./changes.js";
 import { Icon } from "./icons.js";
 import { Problem } from "./parts.js";
-import { html, useLayoutEffect, useRef, useState } from "./preact.js";
+import { html, useEffect, useLayoutEffect, useRef, useState } from "./preact.js";
 import { Signal, useSignal } from "./signal.js";
 import { Text } from "./text.js";
+
+const READING_MS = 500;
 
 const dialog = new Signal(null);
 const drafts = new Map();
@@ -12,17 +14,32 @@ const drafts = new Map();
 export const openDialog = (title, body) => dialog.set({ title, body });
 export const closeDialog = () => dialog.set(null);
 
-/** Text that outlives its form, and the attributes that bind a field to it. */
+/**
+ * Input that outlives its form, and the attributes that bind a field to it. A draft that began
+ * from another text than `initial` is dropped, since saving it would undo a newer change.
+ */
 export function useDraft(name, initial = "") {
   const [, redraw] = useState();
-  const write = (value) => redraw([drafts.set(name, value)]);
-  const value = drafts.get(name) ?? initial;
+  if (drafts.get(name)?.initial !== initial) drafts.delete(name);
+  const write = (value) => redraw([drafts.set(name, { value, initial })]);
+  const value = drafts.get(name)?.value ?? initial;
   return {
     value,
+    write,
     field: { value, onInput: (event) => write(event.target.value) },
     // Whatever was typed while `value` was on its way is kept.
-    clear: () => drafts.get(name) === value && redraw([drafts.delete(name)]),
+    clear: () => drafts.get(name)?.value === value && redraw([drafts.delete(name)]),
   };
+}
+
+/** Whether the component has been on show for so long that a tap is meant for it. */
+export function useIsRead() {
+  const [isRead, setRead] = useState(false);
+  useEffect(() => {
+    const timer = setTimeout(setRead, READING_MS, true);
+    return () => clearTimeout(timer);
+  }, []);
+  return isRead;
 }
 
 /** `children` end with the buttons. Ctrl+Enter or Cmd+Enter submits from any field. */
@@ -47,10 +64,12 @@ export function Form({ does, kind = "", children }) {
   </form>`;
 }
 
-export function Buttons({ verb, isDrastic }) {
+export function Buttons({ verb, isDrastic, disabled }) {
   return html`<div class="actions">
     <button type="button" autofocus=${isDrastic} onClick=${closeDialog}>Back</button>
-    <button type="submit" class=${isDrastic ? "drastic" : "primary"}>${verb}</button>
+    <button type="submit" class=${isDrastic ? "drastic" : "primary"} disabled=${disabled}>
+      ${verb}
+    </button>
   </div>`;
 }
 

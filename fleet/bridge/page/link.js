@@ -12,12 +12,17 @@ const RENEW_RETRY_MS = 3000;
 const MOST_SENDS = 3;
 const TOO_LARGE = 1009;
 const REVOKED = 4403;
+const NO_UPGRADE =
+  "The bridge answers, but its WebSocket did not open. A proxy must pass on upgrades.";
 
 /** The request got no reply, for want of a connection. */
 export class Offline extends Error {}
 
 export class Link {
-  /** `name` is closed, connecting, live, waiting (until `retryAt`), gave-up or revoked. */
+  /**
+   * `name` is closed, connecting, live, waiting (until `retryAt`), gave-up or revoked. `reason` is
+   * why the last try failed, if that is known.
+   */
   state = new Signal({ name: "closed" });
 
   #connection = null;
@@ -35,10 +40,10 @@ export class Link {
     this.#connect();
   }
 
-  close(name = "closed") {
+  close(name = "closed", reason) {
     this.#hangUp();
     this.#abandon(() => true, new Offline("The connection is lost, and no reply has come."));
-    this.state.set({ name });
+    this.state.set({ name, reason });
   }
 
   /** There is reason to think that the network is back, or has changed. */
@@ -75,7 +80,11 @@ export class Link {
   async #connect() {
     this.#hangUp();
     const connection = (this.#connection = { framesHeard: 0 });
-    this.state.set({ name: "connecting", failures: this.#failures });
+    this.state.set({
+      name: "connecting",
+      failures: this.#failures,
+      reason: this.state.value.reason,
+    });
     const access = await buyAccess().catch((error) => this.#lose(connection, error));
     if (connection !== this.#connection) return;
     const url = new URL("api/ws", location);
@@ -128,20 +137,27 @@ export class Link {
       const error = new Error("That is more than the bridge takes at once. Shorten it.");
       this.#abandon((request) => request.message.key, error);
     }
-    this.#lose(connection, code === REVOKED ? new Refusal() : null);
+    // A browser does not tell why an upgrade failed.
+    const unopened = this.isLive ? null : new Error(NO_UPGRADE);
+    this.#lose(connection, code === REVOKED ? new Refusal() : unopened);
   }
 
   #lose(connection, error) {
     if (connection !== this.#connection) return;
     if (error instanceof Refusal) return this.close("revoked");
-    if (++this.#failures > MOST_FAILURES) return this.close("gave-up");
+    if (++this.#failures > MOST_FAILURES) return this.close("gave-up", error?.message);
     this.#hangUp();
     const isSpent = (request) => !request.message.key || request.sends >= MOST_SENDS;
     this.#abandon(isSpent, new Offline("The connection was cut before the reply came."));
     const ceiling = Math.min(FIRST_DELAY_MS * 2 ** (this.#failures - 1), LONGEST_DELAY_MS);
     const delay = (ceiling * (1 + Math.random())) / 2;
     this.#retryTimer = setTimeout(() => this.#connect(), delay);
-    this.state.set({ name: "waiting", failures: this.#failures, retryAt: Date.now() + delay });
+    this.state.set({
+      name: "waiting",
+      failures: this.#failures,
+      retryAt: Date.now() + delay,
+      reason: error?.message,
+    });
   }
 
   #abandon(isChosen, error) {

@@ -1,5 +1,6 @@
 // Starts the page, and keeps the link open for as long as the device is paired.
 import { deviceToken, forgetDevice } from "./device.js";
+import { closeDialog } from "./forms.js";
 import { handleKey } from "./keys.js";
 import { link } from "./mirror.js";
 import { Pairing } from "./pairing.js";
@@ -8,6 +9,7 @@ import { Shell } from "./shell.js";
 
 function show(token) {
   const wasRevoked = link.state.value.name === "revoked";
+  closeDialog();
   if (token) link.open();
   else link.close();
   render(

@@ -1,6 +1,6 @@
 // A worker's questions: its options, or the user's own words.
-import { Form } from "./forms.js";
-import { html, useState } from "./preact.js";
+import { Form, useDraft } from "./forms.js";
+import { html } from "./preact.js";
 import { Code, Text } from "./text.js";
 
 const LINE_BREAKS = /[\n-\r\x1c-\x1e\x85\u2028\u2029]/g;
@@ -11,7 +11,8 @@ export function Questions({ entry, isRead, onAnswer, children }) {
     .flat()
     .filter((each) => each && typeof each === "object");
   const questions = listed.length ? listed : [{ question: entry.summary }];
-  const [replies, setReplies] = useState(questions.map(() => ({ picked: [], words: "" })));
+  const draft = useDraft(`answer to ${entry.id} of ${entry.createdAt}`);
+  const replies = draft.value || questions.map(() => ({ picked: [], words: "" }));
   // The daemon takes a line for each question.
   const lines = replies.map(({ picked, words }) =>
     [...picked, words.trim()].filter(Boolean).join(", ").replace(LINE_BREAKS, " "),
@@ -20,9 +21,9 @@ export function Questions({ entry, isRead, onAnswer, children }) {
     html`<${Question}
       ...${{ asked, name: `${entry.id}-${at}` }}
       reply=${replies[at]}
-      onChange=${(reply) => setReplies(replies.with(at, reply))}
+      onChange=${(reply) => draft.write(replies.with(at, reply))}
     />`;
-  return html`<${Form} kind="questions" does=${() => onAnswer(lines.join("\n"))}>
+  return html`<${Form} kind="questions" does=${() => onAnswer(lines.join("\n")).then(draft.clear)}>
     <div class="padded">${questions.map(question)}</div>
     <footer class="actions">
       <button type="submit" class="primary" disabled=${!isRead || !lines.every(Boolean)}>

@@ -1,19 +1,17 @@
 // One entry of the inbox in full, with its actions.
 import { Action, change } from "./changes.js";
 import { BranchDiff } from "./diff.js";
-import { prompt } from "./forms.js";
+import { prompt, useIsRead } from "./forms.js";
 import { settle, useInbox } from "./mirror.js";
 import { Age, Badge } from "./parts.js";
 import { Permission } from "./permission.js";
-import { html, useEffect, useState } from "./preact.js";
+import { html } from "./preact.js";
 import { Questions } from "./question.js";
 import { toTask, toWorker } from "./route.js";
 import { confirmDiscard } from "./task_actions.js";
 import { Text } from "./text.js";
 import { capital } from "./words.js";
 
-/** How long an entry is on show before it can be answered, so that no tap lands on a newcomer. */
-const READING_MS = 500;
 const KEYS = {
   allow: "y",
   always: "A",
@@ -35,23 +33,21 @@ export function OldestRequest({ concerns }) {
 }
 
 export function Request({ entry, onAnswered }) {
-  const [isRead, setRead] = useState(false);
-  useEffect(() => {
-    const timer = setTimeout(setRead, READING_MS, true);
-    return () => clearTimeout(timer);
-  }, []);
-
-  async function answer(action, text) {
-    await change("inbox.answer", { request: entry.id, action, text });
+  const isRead = useIsRead();
+  function onSettled() {
     settle(entry.id);
     onAnswered?.();
+  }
+  async function answer(action, text) {
+    await change("inbox.answer", { request: entry.id, action, text });
+    onSettled();
   }
   const button = (action, at) =>
     html`<${Action}
       class=${at === 0 ? "primary" : ""}
       data-key=${KEYS[action]}
       disabled=${!isRead}
-      does=${() => act(entry, action, (text) => answer(action, text))}
+      does=${() => act(entry, action, (text) => answer(action, text), onSettled)}
     >
       ${action === "always" ? "Always allow" : capital(action)}<kbd aria-hidden="true"
         >${KEYS[action]}</kbd
@@ -88,7 +84,7 @@ function Body({ entry }) {
     ${entry.kind === "review" && html`<${BranchDiff} task=${entry.task} />`}`;
 }
 
-function act({ id, task }, action, does) {
+function act({ id, task }, action, does, onSettled) {
   switch (action) {
     case "deny":
       return prompt(`Deny ${id}`, {
@@ -104,7 +100,7 @@ function act({ id, task }, action, does) {
         does,
       });
     case "discard":
-      return confirmDiscard(task, does);
+      return confirmDiscard(task, does, onSettled);
     default:
       return does();
   }

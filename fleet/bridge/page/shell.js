@@ -13,6 +13,7 @@ import { openSettings } from "./settings.js";
 import { useSignal } from "./signal.js";
 import { TaskView } from "./task.js";
 import { TasksView } from "./tasks.js";
+import { Text } from "./text.js";
 import { TimelineView } from "./timeline.js";
 import { capital, duration, number } from "./words.js";
 import { WorkerView } from "./worker.js";
@@ -91,20 +92,19 @@ function Sidebar({ view, queue }) {
 }
 
 function Outage() {
-  const { name, failures, retryAt } = useSignal(link.state);
+  const { name, failures, retryAt, reason } = useSignal(link.state);
   useSignal(now);
   if (name !== "gave-up" && !failures) return null;
   const next = retryAt
     ? `Trying again in ${duration(retryAt - Date.now() + 999)}.`
     : "Trying again…";
+  const advice = "Check that Fleet and its bridge are running.";
+  const alert = (text) => html`<span role="alert"><${Text} of=${text} /></span>`;
   return html`<div class="outage ${name === "gave-up" ? "bad" : "attention"}">
     ${
       name === "gave-up"
-        ? html`<span role="alert"
-            >Gave up reconnecting, and what you see may be old. Check that Fleet and its bridge are
-            running.</span
-          >`
-        : html`<span><span role="alert">The connection is lost.</span> ${next}</span>`
+        ? alert(`Gave up reconnecting, and what you see may be old. ${reason ?? advice}`)
+        : html`<span>${alert(`The connection is lost. ${reason ?? ""}`)} ${next}</span>`
     }
     <button onClick=${() => link.open()}>Try now</button>
   </div>`;

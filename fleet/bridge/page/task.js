@@ -1,7 +1,7 @@
 // One task: what was asked, what came of it, and what can be done with it.
 import { BranchDiff } from "./diff.js";
 import { changesState, link, useWatch } from "./mirror.js";
-import { Badge, Card, Facts, Heading, Pending } from "./parts.js";
+import { Badge, Card, Empty, Facts, Heading, Pending } from "./parts.js";
 import { html, useState } from "./preact.js";
 import { OldestRequest } from "./request.js";
 import { to, toTask, toWorker } from "./route.js";
@@ -13,8 +13,13 @@ import { compact, duration, moment, money, tokens } from "./words.js";
 
 const EVENTS_AT_A_TIME = 300;
 
-export function TaskView({ id: name }) {
-  const id = Number(name);
+export function TaskView({ id }) {
+  if (/^\d{1,15}$/.test(id)) return html`<${Task} id=${Number(id)} />`;
+  return html`<${Heading} title=${`Task ${id}`} back=${to("tasks")} />
+    <${Empty}>There is no such task. A task's id is a number, such as 7.<//>`;
+}
+
+function Task({ id }) {
   const isOutdatedBy = (event) => event.task === id && changesState(event);
   const { data: task, error } = useWatch(
     () => link.ask("task.show", { task: id }),
@@ -24,7 +29,7 @@ export function TaskView({ id: name }) {
   const events = useFeed(task?.transcript, (event) => event.task === id);
   const [shown, show] = useState(EVENTS_AT_A_TIME);
   const heading = html`<${Heading}
-    title=${`Task ${name}`}
+    title=${`Task ${id}`}
     back=${to("tasks")}
     badge=${task && taskStanding(task)}
   >

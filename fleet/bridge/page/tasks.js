@@ -38,15 +38,17 @@ function useSettled(value) {
 }
 
 /** `pages` holds where each page after the first began, so that the address keeps the place. */
-export function TasksView({ state = "", worker = "", search = "", pages = "" }) {
+export function TasksView({ state: wanted, worker = "", search = "", pages = "" }) {
+  const state = STATES.includes(wanted) ? wanted : "";
   const status = useStatus();
   const starts = pages.match(/\d+/g) ?? [];
   const filters = { state: state || null, worker: worker || null, search: useSettled(search) };
   const ask = () => fetchPage(filters, Number(starts.at(-1)) || null);
   const { data, error } = useWatch(ask, changesTasks, [...Object.values(filters), pages]);
-  const counts = useRef({});
+  const counts = useRef();
   counts.current = data?.counts ?? counts.current;
-  const count = (word) => (worker || search ? undefined : (counts.current[word] ?? 0));
+  const count = (word) =>
+    worker || search || !counts.current ? undefined : (counts.current[word] ?? 0);
   const choices = STATES.map((word) => [word, capital(word), count(word)]);
   const narrow = (changed) => replace(to("tasks", { state, worker, search, ...changed }));
   const turn = (starts) => () => narrow({ pages: starts.join("-") });

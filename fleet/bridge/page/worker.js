@@ -10,7 +10,7 @@ import { to, toTask, toWorker } from "./route.js";
 import { Text } from "./text.js";
 import { Transcript, useFeed } from "./transcript.js";
 import { moment, money, number } from "./words.js";
-import { PauseButton, standing, WorkerRows } from "./workers.js";
+import { PauseButtons, standing, WorkerRows } from "./workers.js";
 
 const FIRST_EVENTS = 200;
 const MOST_EVENTS = 3200;
@@ -50,7 +50,7 @@ function Worker({ name, status }) {
   };
   return html`<${Heading} title=${name} back=${to("workers")} badge=${standing(worker)}>
       ${worker.status === "running" && html`<${Action} does=${() => change("interrupt", { worker: name })}>Interrupt<//>`}
-      <${PauseButton} name=${name} workers=${[worker]} />
+      <${PauseButtons} name=${name} workers=${[worker]} />
     <//>
     <div class="columns">
       <div class="stack">
@@ -70,7 +70,7 @@ function Pool({ name, status }) {
   const members = status.pools[name].workers.filter((member) => status.workers[member]);
   const workers = members.map((member) => [member, status.workers[member]]);
   return html`<${Heading} title=${name} back=${to("workers")} badge="pool">
-      <${PauseButton} name=${name} workers=${workers.map(([, worker]) => worker)} />
+      <${PauseButtons} name=${name} workers=${workers.map(([, worker]) => worker)} />
     <//>
     <div class="columns">
       <${Card} title="Workers"><${WorkerRows} workers=${workers} /><//>

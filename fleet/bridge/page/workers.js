@@ -76,7 +76,7 @@ export function WorkersView({ state = "", search = "" }) {
     },
     { label: "Spent", value: money(status.costUsd), href: to("cost") },
   ];
-  return html`<${Heading} title="Workers"><${PauseButton} workers=${all} /><//>
+  return html`<${Heading} title="Workers"><${PauseButtons} workers=${all} /><//>
     <${Tiles} tiles=${tiles} />
     <div class="columns">
       <div class="stack">
@@ -111,12 +111,18 @@ export function WorkersView({ state = "", search = "" }) {
 }
 
 /** For `workers`, which `name` stands for; without a name, for the whole fleet. */
-export function PauseButton({ workers, name }) {
-  if (!workers.length) return null;
-  const command = workers.every((worker) => worker.paused) ? "resume" : "pause";
-  return html`<${Action} data-key=${name && "p"} does=${() => change(command, { worker: name })}
-    >${capital(command)}${name ? "" : " all"}<//
-  >`;
+export function PauseButtons({ workers, name }) {
+  const commands = [
+    workers.some((worker) => !worker.paused) && "pause",
+    workers.some((worker) => worker.paused) && "resume",
+  ];
+  const button = (command, at) =>
+    html`<${Action}
+      data-key=${name && at === 0 ? "p" : null}
+      does=${() => change(command, { worker: name })}
+      >${capital(command)}${name ? "" : " all"}<//
+    >`;
+  return commands.filter(Boolean).map(button);
 }
 
 export function WorkerRows({ workers, subject }) {
