@@ -5,14 +5,16 @@ from typing import Any
 from msgspec.structs import replace
 
 from fleet.bridge.feed import Feed, InboxReader, Reader
+from fleet.bridge.refusals import NotFound
 from fleet.bridge.trust import Grant, Trust
 from fleet.core import requests
 from fleet.core.bridge import FollowInbox
-from fleet.core.errors import Denied, NoDaemon
+from fleet.core.errors import Denied, NoDaemon, UsageError
 from fleet.daemon import api
 from fleet.daemon.callers import USER
 from fleet.daemon.commands.registry import Stream
 from fleet.daemon.exchange import Switchboard
+from fleet.daemon.scope import Scope
 
 # By name, so that a new command is closed until someone has thought about it. None of these
 # hands out a key or an environment, or administers the bridge.
@@ -39,6 +41,12 @@ class Door:
         if (command := api.command_of(kind)) not in OPEN_TO_DEVICES:
             raise Denied(f"{command} is not open to devices. Use the `fleet` command.")
         return api.convert(fields, kind, strict=strict)
+
+    def require_task(self, id: int) -> None:
+        try:
+            Scope(self.board.engine, None).task(id)
+        except UsageError as error:
+            raise NotFound(str(error)) from None
 
     def execute(self, request: requests.Request, grant: Grant) -> Any:
         if self.board.is_closing:

@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
+from fleet.core.limits import check_path
 from fleet.core.requests import ListEvents, ListInbox
-from fleet.daemon import api
+from fleet.daemon import api, views
 from fleet.daemon.callers import USER
 from fleet.daemon.engine import Engine
 from fleet.daemon.exchange import Encoded, encode
+from fleet.daemon.scope import Scope
 
 # A reader that has stopped reading holds one page at most.
 PAGE_BYTES = 512 * 1024
@@ -36,10 +39,18 @@ class Inbox(Encoded):
         return b"data: %b\n\n" % self.json
 
 
+class Selection(NamedTuple):
+    """Whose events a reader gets. It is settled once, since a name can come to mean two workers."""
+
+    cwd: str | None
+    project_id: int | None
+    worker: str | None
+
+
 class Feed:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self._pages: dict[tuple[str | None, str | None, int | None, int], Page] = {}
+        self._pages: dict[tuple[Selection, int | None, int], Page] = {}
         self._inbox: tuple[str | None, Inbox] | None = None
         self._newest: int | None = None
         engine.journal.watchers.add(self._forget)
@@ -53,13 +64,20 @@ class Feed:
             self._newest = self._engine.store.events.newest()
         return self._newest
 
-    def page(self, cwd: str | None, worker: str | None, since: int | None, limit: int) -> Page:
-        place = cwd, worker, since, limit
+    def select(self, request: ListEvents) -> Selection:
+        check_path(request.cwd, "cwd")
+        scope = Scope(self._engine, request.cwd)
+        if request.worker:
+            worker = scope.worker(request.worker)
+            return Selection(request.cwd, worker.project.id, worker.record.name)
+        return Selection(request.cwd, scope.only.id if scope.only else None, None)
+
+    def page(self, selection: Selection, since: int | None, limit: int) -> Page:
+        place = selection, since, limit
         if place not in self._pages:
             if len(self._pages) >= _KEPT_PAGES:
                 del self._pages[next(iter(self._pages))]
-            request = ListEvents(cwd=cwd, worker=worker, since=since, limit=limit)
-            self._pages[place] = self._read(request)
+            self._pages[place] = self._read(*place)
         return self._pages[place]
 
     def inbox(self, cwd: str | None) -> Inbox:
@@ -67,18 +85,17 @@ class Feed:
             self._inbox = cwd, Inbox(encode(api.execute(self._engine, ListInbox(cwd=cwd), USER)))
         return self._inbox[1]
 
-    def _read(self, request: ListEvents) -> Page:
-        found = api.execute(self._engine, request, USER)
-        events, size = [], 0
+    def _read(self, selection: Selection, since: int | None, limit: int) -> Page:
+        cwd, project_id, worker = selection
+        found = self._engine.store.events.read(project_id, worker, since, limit)
+        scope, events, size = Scope(self._engine, cwd), [], 0
         for event in found:
-            events.append((event["seq"], data := encode(event)))
+            events.append((event.seq, data := encode(views.event_view(scope, event))))
             if (size := size + len(data)) >= PAGE_BYTES:
                 break
-        has_more = len(events) < len(found) or (
-            request.since is not None and len(events) == request.limit
-        )
+        has_more = len(events) < len(found) or (since is not None and len(events) == limit)
         array = b"[%b]" % b", ".join(data for _, data in events)
-        touches_inbox = any(event["kind"].startswith(_INBOX_KINDS) for event in found)
+        touches_inbox = any(event.kind.startswith(_INBOX_KINDS) for event in found)
         return Page(array, events, events[-1][0] if has_more else self.newest, touches_inbox)
 
     def _forget(self) -> None:
@@ -92,18 +109,19 @@ class Reader:
     def __init__(self, feed: Feed, request: ListEvents) -> None:
         self._feed = feed
         self._request = request
+        self._selection = feed.select(request)
         self._since: int | None = None
 
     def read(self) -> Page | None:
         """First the backlog, even an empty one. Then whatever is new."""
         feed, request = self._feed, self._request
         if self._since is None:
-            page = feed.page(request.cwd, request.worker, request.since, request.limit)
+            page = feed.page(self._selection, request.since, request.limit)
             self._since = page.end
             return page
         if self._since == feed.newest:
             return None
-        page = feed.page(request.cwd, request.worker, self._since, _LATER_PAGE_EVENTS)
+        page = feed.page(self._selection, self._since, _LATER_PAGE_EVENTS)
         self._since = page.end
         return page if page.events else None
 

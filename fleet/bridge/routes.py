@@ -108,10 +108,9 @@ class Routes:
             return EventStream(door, grant, request).give(inboxes)
         try:
             result = door.execute(command, grant)
-        except UsageError as error:
-            # The only thing that can be wrong with it is the task.
-            if isinstance(command, requests.ShowTask):
-                raise NotFound(str(error)) from None
+        except UsageError:
+            if is_query and isinstance(command, requests.ShowTask | requests.DiffTask):
+                door.require_task(command.task)
             raise
         return Response(door, grant, request).give(result)
 

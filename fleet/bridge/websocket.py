@@ -14,11 +14,16 @@ from fleet.bridge.responses import HEARTBEAT_SECONDS
 from fleet.bridge.site import MAX_BODY_BYTES
 from fleet.bridge.trust import Grant, Lease
 from fleet.core.errors import UsageError
-from fleet.daemon.exchange import Conversation
+from fleet.daemon.exchange import Conversation, encode, error_view
 
 SUBPROTOCOL = "fleet"
 CLOSE_EXPIRED, CLOSE_REVOKED = 4401, 4403
 _PONG_SECONDS = 30
+_BAD_HANDSHAKE = (
+    "That is not a valid WebSocket handshake. It needs `Connection: Upgrade`, "
+    "`Sec-WebSocket-Version: 13`, a Sec-WebSocket-Key of 16 bytes in base64, "
+    "and no subprotocol twice."
+)
 
 
 class Sockets(WebSocketServerFactory):
@@ -63,6 +68,14 @@ class _Socket(WebSocketServerProtocol):
 
     def onConnect(self, request: Any) -> Any:
         return SUBPROTOCOL if SUBPROTOCOL in request.protocols else None
+
+    def sendHttpErrorResponse(self, code: int, reason: str, responseHeaders: Any = None) -> None:
+        """As every other refusal, and without `reason`, which may quote the token."""
+        body = encode({"error": error_view(UsageError(_BAD_HANDSHAKE))})
+        self.sendData(
+            b"HTTP/1.1 400 Bad Request\r\nConnection: close\r\nSec-WebSocket-Version: 13\r\n"
+            b"Content-Type: application/json\r\nContent-Length: %d\r\n\r\n%b" % (len(body), body)
+        )
 
     def onOpen(self) -> None:
         self._device = _Device(self._door, self._grant, self)

@@ -59,6 +59,19 @@ class EventTests(BridgeTestCase):
         for read in readers:
             self.assertEqual(self.drain(read), self.rig.call("events.list", worker="v"))
 
+    def test_namesake(self):
+        """A stream keeps to its worker when another project gets one of the same name."""
+        since = self.newest()
+        _, *streams = self.follow(since=since, worker="w")
+        first, self.rig.project = self.rig.project, self.rig.project.with_name("other")
+        self.rig.project.mkdir()
+        self.rig.start({"name": "w"})
+        self.emit(3)
+        own = self.rig.call("events.list", worker=f"{first.name}:w", since=since)
+        self.assertEqual(len(own), 3)
+        for read in streams:
+            self.assertEqual(self.drain(read), own)
+
     def test_last_event_id(self):
         """A stream names each event's seq, and resumes from the last that was seen."""
         self.emit(5)

@@ -80,15 +80,24 @@ class RouteTests(BridgeTestCase):
         for path in (
             "/api/events?since=x",
             "/api/events?since=-1",
+            "/api/events?cwd=%00",
             "/api/tasks/x",
             "/%ff",
             "/api/ws",
         ):
             self.assert_refused(self.request("GET", path), 400, "usage")
         self.assert_refused(self.stream("/api/events?worker=nobody").answer(), 400, "usage")
-        self.assert_refused(self.request("GET", "/api/tasks/9"), 404, "not-found")
+        for odd in {"Sec-WebSocket-Version": 99}, {"Sec-WebSocket-Key": None}:
+            self.assert_refused(self.request("GET", "/api/ws", **UPGRADE | odd), 400, "usage")
         self.assert_refused(self.request("DELETE", "/api/tasks"), 405, "wrong-method")
         self.assertEqual((self.rig.states(), self.trust.leases), ([], set()))
+
+    def test_missing_task(self):
+        """On a task's routes, 404 means that there is no such task, and nothing else."""
+        id = self.rig.add("w", "Work")
+        for path in "/api/tasks/{}", "/api/tasks/{}/diff":
+            self.assert_refused(self.request("GET", path.format(999)), 404, "not-found")
+            self.assert_refused(self.request("GET", f"{path.format(id)}?cwd=%00"), 400, "usage")
 
     def test_closed_commands(self):
         """Whatever is not on the list is denied, by either transport."""
@@ -218,7 +227,7 @@ class GuardTests(BridgeTestCase):
             )
             self.request("GET", f"/api/status?token={self.token}", token=None)
         self.assertEqual((good.status, good.headers["Sec-WebSocket-Protocol"]), (101, "fleet"))
-        self.assertEqual(bad.status, 400)
+        self.assert_refused(bad, 400, "usage")
         self.assertNotIn(self.token, "".join(map(formatEvent, logged)))
 
     def test_bad_frames(self):
