@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import sys
 import time
 from collections.abc import Iterator
@@ -25,6 +26,11 @@ from fleet.core.text import counted, shorten
 _CHUNK_TASKS = 500
 _CHUNK_BYTES = MAX_LINE_BYTES // 8
 _MOST_PROBLEMS_SHOWN = 20
+_LIST = re.compile(r"""\s*\[\s*(["{].*[]{,"]\s*)?""")
+_OBJECT = re.compile(r'\s*\{\s*$|\s*\{.*"text"\s*:.*\}\s*$')
+_ONE_A_LINE = "Write an object a line, in a .jsonl file or with --jsonl."
+_MARKUP = re.compile(r"#+\s|[-=*_]{3,}\s*$|```|\s*[-*+] \[[xX]\]|\s+\S")
+_NO_TASK = "each line is a task, so remove headings, rules and ticked items, and join wrapped lines"
 
 
 @dataclass
@@ -42,9 +48,14 @@ class Backlog:
         self._now = time.time()
         self._named: dict[str, int] = {}
         self.lines: list[Line] = []
-        objects = jsonl or path.lower().endswith(".jsonl")
+        objects = jsonl or path.lower().endswith((".jsonl", ".ndjson"))
+        is_markdown = path.lower().endswith((".md", ".markdown"))
         for number, text in enumerate(_read_lines(path), 1):
-            if text.strip() and (task := self._task(number, text, objects)):
+            if not self.lines and (_LIST.fullmatch(text) or (_OBJECT.match(text) and not objects)):
+                raise UsageError(f"{self._file} looks like JSON. {_ONE_A_LINE}")
+            if is_markdown and _MARKUP.match(text):
+                self.place(number).report(_NO_TASK)
+            elif text.strip() and (task := self._task(number, text, objects)):
                 after = [*shared.get("after", ()), *task.get("after", ())]
                 self._append(Line(number, {**shared, **task, "after": after}))
         self._check_cycles()

@@ -196,10 +196,10 @@ def _probe() -> Any:
     try:
         return import_module("fleet.cluster.probe")
     except ModuleNotFoundError as error:
-        raise FleetError(
-            f"Several machines need the package {error.name}. In Fleet's checkout, run "
-            "`pip install '.[cluster]'`."
-        ) from None
+        from fleet.process.extras import how_to_install
+
+        needs = f"Several machines need Fleet's `cluster` extra ({error.name} not found)."
+        raise FleetError(f"{needs} {how_to_install('cluster')}") from None
 
 
 def _describe_nodes(rows: list[Record]) -> None:

@@ -58,6 +58,7 @@ def doctor(ctx: click.Context, config: str | None) -> None:
         about_claude,
         about_config,
         *(_accounts(project, claude) if project else ()),
+        *(_repositories(project) if project else ()),
         *(_desktops(project) if project else ()),
         _home(home),
         _daemon(home),
@@ -132,10 +133,15 @@ def _claude() -> tuple[Finding, str | None]:
 
 
 def _config(home: Home, config: str | None) -> tuple[Finding, "LoadedProject | None"]:
+    from fleet.cli.starting import as_last_started
     from fleet.config.loader import load_project
+    from fleet.core.settings import ProjectOptions
 
+    cwd = current_folder()
+    config, last = (config, {}) if config else as_last_started(home, cwd)
     try:
-        project = load_project(current_folder(), config, os.environ, home, ask_apprise=True)
+        options = ProjectOptions(**last)
+        project = load_project(cwd, config, os.environ, home, options, ask_apprise=True)
     except FleetError as error:
         remedy = "Correct this. Logins and keys are checked once the config loads."
         return Finding("config", "problem", str(error), remedy), None
@@ -180,6 +186,23 @@ def _login(claude: str, environment: Mapping[str, str], who: str, needed: bool) 
     remedy = 'Run `claude auth login`, or set "apiKey" in the config.'
     status: Literal["problem", "warning"] = "problem" if needed else "warning"
     return Finding("account", status, f"{who}: claude is not logged in", remedy)
+
+
+def _repositories(project: "LoadedProject") -> Iterator[Finding]:
+    """Only what would stop every task that gets a worktree."""
+    from fleet.git.command import Git
+    from fleet.git.layout import HEADS, find_repository
+    from fleet.git.prepare import no_commits
+    from fleet.git.problem import Problem
+
+    found = (find_repository(worker.cwd) for worker in project.workers if worker.worktree)
+    for git in map(Git, dict.fromkeys(filter(None, found))):
+        try:
+            git.require_identity()
+            if not git.refs("--count=1", HEADS):
+                raise no_commits(git)
+        except Problem as problem:
+            yield Finding("worktrees", "problem", problem.report.summary)
 
 
 def _desktops(project: "LoadedProject") -> Iterator[Finding]:

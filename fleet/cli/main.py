@@ -29,7 +29,8 @@ SECTIONS = {
         "resume": "workers",
         "interrupt": "workers",
     },
-    "Give work": {"task": "tasks", "send": "tasks", "wait": "waiting", "inbox": "inbox"},
+    "Give work": {"task": "tasks", "send": "tasks", "wait": "waiting"},
+    "Answer": {"inbox": "inbox"},
     "Review": {"diff": "review", "open": "review", "merge": "review", "worktree": "review"},
     "Watch": {"status": "status", "logs": "logs", "cost": "cost"},
 }

@@ -19,6 +19,7 @@ from fleet.cli.options import (
 )
 from fleet.cli.output import say, warn
 from fleet.cli.starting import (
+    as_last_started,
     describe_start,
     nats_options,
     print_kept,
@@ -81,7 +82,7 @@ def start(
       fleet start --config ~/nightly.json --again
     """
     home, cwd = Home(), current_folder()
-    config, names = absolute(config), listed(only)
+    config, names = absolute(config) or as_last_started(home, cwd)[0], listed(only)
     if only and not names:
         raise UsageError("--only needs the name of a worker.")
     if cluster is None and (lease or any(nats_files.values())):
@@ -109,10 +110,10 @@ def start(
 @all_option
 @json_option
 def stop(drain: bool, forget: bool) -> None:
-    """Stop this project's workers, and the daemon with the last project.
+    """Stop this project's workers.
 
-    Unfinished tasks resume at the next `fleet start`. Outside any project this stops them all,
-    but --forget then needs --all.
+    The daemon ends with the last project. Unfinished tasks resume at the next `fleet start`.
+    Outside any project this stops them all, but --forget then needs --all.
 
     \b
     Examples:

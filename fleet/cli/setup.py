@@ -9,6 +9,8 @@ import click
 
 from fleet.cli.options import current_folder
 from fleet.cli.output import say
+from fleet.cli.starting import as_last_started
+from fleet.config.paths import Home
 from fleet.core.errors import UsageError
 
 _CONFIG_NAME = "fleet.config.json"
@@ -19,14 +21,16 @@ _SCHEMA_NAME = "fleet.config.schema.json"
 def init() -> None:
     """Write a fleet.config.json to start from.
 
-    It has one worker, named after the current folder, and no tasks. Beside it goes its JSON
-    Schema, for your editor. An existing file is never overwritten.
+    It has one worker, named after the current folder, or what you last started here. Beside it
+    goes its JSON Schema, for your editor. An existing file is never overwritten.
     """
     from fleet.config.names import made_legal
     from fleet.config.schema import config_schema
 
     name = made_legal(os.path.basename(current_folder()))
-    instance = {"name": name, "permissions": "auto", "tasks": []}
+    _, last = as_last_started(Home(), current_folder())
+    kept = {"count" if key == "workers" else key: value for key, value in last.items()}
+    instance = {"name": name, **kept, "permissions": "auto", "tasks": []}
     try:
         # A relative path works offline, and in every clone.
         _create(_CONFIG_NAME, {"$schema": f"./{_SCHEMA_NAME}", "instances": [instance]})
@@ -34,7 +38,8 @@ def init() -> None:
         raise UsageError(f"{_CONFIG_NAME} already exists. Edit it, or move it away.") from None
     with suppress(FileExistsError):
         _create(_SCHEMA_NAME, config_schema())
-    say(f"Wrote {_CONFIG_NAME}, with the worker {name}. Editors check it with {_SCHEMA_NAME}.")
+    kind = "pool" if "count" in kept else "worker"
+    say(f"Wrote {_CONFIG_NAME}, with the {kind} {name}. Editors check it with {_SCHEMA_NAME}.")
     say("Next:")
     say("  fleet start -d")
     say(f'  fleet task add {name} "Explain how this project is laid out" --wait')

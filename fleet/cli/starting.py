@@ -13,6 +13,7 @@ from fleet.cli.table import print_table
 from fleet.client.connection import Client, Record, new_key
 from fleet.client.launch import dismiss_daemon, ensure_daemon
 from fleet.client.locks import daemon_exists
+from fleet.config.discovery import discover
 from fleet.config.paths import Home, current_umask
 from fleet.core.errors import FleetError, NoDaemon, UsageError
 from fleet.core.text import counted, one_line
@@ -54,6 +55,21 @@ def project_options(command: Callable[..., None]) -> Callable[..., None]:
 def this_shell() -> Record:
     """What workers take over from the command that starts them."""
     return {"shell": dict(os.environ), "umask": current_umask()}
+
+
+def as_last_started(home: Home, cwd: str) -> tuple[str | None, Record]:
+    """In a folder with no config of its own: the `--config`, or the options, of its last start."""
+    root, found = discover(cwd, None, os.environ, home)
+    if found not in (None, home.config):
+        return None, {}
+    from fleet.store.remembered import remembered_settings
+
+    if not (last := remembered_settings(home.database, root)):
+        return None, {}
+    if last.config_path not in (None, found):
+        return (last.config_path if os.path.exists(str(last.config_path)) else None), {}
+    given = {name: getattr(last.options, name) for name in ("workers", "check", "merge")}
+    return None, {name: value for name, value in given.items() if value}
 
 
 def validate(

@@ -42,7 +42,9 @@ def each_options(command: Callable[..., None]) -> Callable[..., None]:
 
 def check_source(text: str | None, each: str | None, jsonl: bool) -> None:
     if (text is None) == (each is None):
-        raise click.UsageError("Give either TEXT or --each FILE.")
+        has_worker = "worker" in click.get_current_context().params
+        hint = " The worker's name comes first." if has_worker and text is None else ""
+        raise click.UsageError("Give either TEXT or --each FILE." + hint)
     if jsonl and each is None:
         raise click.UsageError("--jsonl needs --each.")
 

@@ -1,6 +1,7 @@
 """`fleet wait`."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 import click
 
@@ -63,9 +64,13 @@ def wait_for(client: Client, ids: Sequence[int], timeout: float | None) -> Recor
             timeout=None if timeout is None else max(timeout, _SHORTEST_WAIT_SECONDS),
         )
     except TimedOut:
-        raise FleetError(
-            f"Time is up after {timeout:g} s. The work goes on: see `fleet status`."
-        ) from None
+        advice = "The work goes on: see `fleet status`."
+        with suppress(FleetError):
+            if waiting := client.call("status", brief=True, timeout=_SHORTEST_WAIT_SECONDS)[
+                "waiting"
+            ]:
+                advice = f"`fleet inbox` has {counted(waiting, 'request')} for you."
+        raise FleetError(f"Time is up after {timeout:g} s. {advice}") from None
     return outcome
 
 

@@ -111,6 +111,10 @@ def _syntax_cause(error: json.JSONDecodeError) -> str:
         return "the file is empty; write {} in it, or delete it"
     if rest.startswith(("//", "/*", "#")):
         return "JSON has no comments; remove this one"
+    if rest.startswith(tuple("“”‘’'")):
+        return 'JSON takes only straight double quotes (")'
+    if rest.startswith("```"):
+        return "remove the lines of the Markdown fence"
     if before.endswith(",") and rest.startswith(("]", "}")):
         return "JSON allows no comma after the last item; remove it"
     return f"not valid JSON: {error.msg.removesuffix(' at').removesuffix(' starting')}"
@@ -165,7 +169,8 @@ def _check_value(value: Any, annotation: Any, place: Place) -> Any:
         place.report("holds a NUL or half of a surrogate pair; remove it")
     else:
         try:
-            return msgspec.convert(value, annotation)
+            is_whole = isinstance(value, float) and value.is_integer()
+            return msgspec.convert(int(value) if is_whole else value, annotation)
         except msgspec.ValidationError as error:
             place.report(_in_plain_words(str(error)))
     return _INVALID

@@ -68,7 +68,7 @@ class Run(Tracked):
         """Begin to end the attempt. The first outcome stands, unless the user cancels."""
         if self.attempt.outcome is None or outcome is Outcome.CANCELLED:
             self.attempt.outcome = outcome
-            self.attempt.error = self._journal.storable(reason, 20_000)
+            self.attempt.error = self._journal.storable(reason, 20_000, self.task.owner)
             self.attempt.worked_seconds = self._watch.worked
         if self.open_asks:
             for entry in self._store.open_asks(self._worker.record):
@@ -273,6 +273,11 @@ class Run(Tracked):
     def _give_up_on_account(self, outcome: Outcome, reason: str) -> None:
         if outcome is Outcome.REJECTED:
             reason = f"Rejected ({self.attempt.route.payer}): {reason}"
+            reason += (
+                ". Run `claude auth login`, then retry."
+                if "/login" in reason and not self.attempt.billed
+                else ""
+            )
         self._engine.accounts.hold(
             self.attempt.route, outcome, self._journal.storable(reason, 500), None
         )

@@ -1,6 +1,7 @@
 """The projects that a request covers, and the names of things within them."""
 
 from collections import Counter
+from collections.abc import Iterable
 from difflib import get_close_matches
 from functools import cached_property
 
@@ -27,12 +28,7 @@ class Scope:
 
     @cached_property
     def _queues(self) -> dict[tuple[Project, str], None]:
-        return {
-            (worker.project, name): None
-            for worker in self.workers
-            for name in (worker.record.settings.pool, worker.record.name)
-            if name
-        }
+        return _queues_of(self.workers)
 
     @cached_property
     def _clashes(self) -> set[str]:
@@ -83,9 +79,23 @@ class Scope:
         raise UsageError(f"There is no task {id}. See `fleet task list`.")
 
     def _no_such_worker(self, label: str) -> str:
-        known = [self.label(*queue) for queue in self._queues]
+        present = (worker for worker in self.workers if worker.record.duty is not Duty.REMOVED)
+        known = [self.label(*queue) for queue in _queues_of(present)]
         label = one_line(label, 100)
         if near := get_close_matches(label, known, n=1):
             return f"No worker is named '{label}'. Did you mean '{near[0]}'?"
-        listed = f"There is {', '.join(known[:10])}" if known else "Run `fleet start` first"
+        listed = (
+            f"There {'are' if known[1:] else 'is'} {', '.join(known[:10])}"
+            if known
+            else "Run `fleet start` first"
+        )
         return f"No worker is named '{label}'. {listed}{', …' if len(known) > 10 else '.'}"
+
+
+def _queues_of(workers: Iterable[Worker]) -> dict[tuple[Project, str], None]:
+    return {
+        (worker.project, name): None
+        for worker in workers
+        for name in (worker.record.settings.pool, worker.record.name)
+        if name
+    }

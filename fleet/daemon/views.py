@@ -1,6 +1,7 @@
 """Records as every door shows them."""
 
 from collections import Counter
+from datetime import datetime
 from typing import Any
 
 from fleet.core.records import Attempt, Duty, Entry, Project, Task, WorkerRecord
@@ -87,6 +88,7 @@ def task_view(scope: Scope, task: Task) -> Json:
     project, is_pooled = engine.projects.by_id[task.project_id], engine.queues.is_pooled(task)
     has_worker = not is_pooled or task.owner != task.queue
     worker = engine.worker_named(task.project_id, task.owner)
+    one_off = worker.record.settings.one_off if worker else None
     return {
         "id": task.id,
         "name": task.name,
@@ -111,6 +113,7 @@ def task_view(scope: Scope, task: Task) -> Json:
         "branch": space and space.branch,
         "base": space.base if space else task.base,
         "checkout": space and space.checkout,
+        "source": one_off.clone.repo if one_off and one_off.clone else None,
         "worktree": space.path if space and task.has_worktree else None,
         "diff": space
         and {"files": space.files, "insertions": space.insertions, "deletions": space.deletions},
@@ -140,8 +143,11 @@ def waits_for(scope: Scope, task: Task) -> str | None:
         unmet = [t for t in engine.store.graph.prerequisites(task) if not t.satisfies]
         first = min(unmet, key=lambda other: other.state in ("queued", "running"))
         return f"task {first.id} ({first.landing or first.state})"
-    if task.not_before or task.held:
-        return _HELD_FOR[task.held] if task.held else "its time"
+    if task.held:
+        return _HELD_FOR[task.held]
+    if task.not_before:
+        time = datetime.fromtimestamp(task.not_before / 1000)
+        return f"its time, {time:%Y-%m-%d %H:%M}" + (", and repeats" if task.cron else "")
     return _awaited_of_workers(engine.queues.servers(task.project_id, task.queue))
 
 

@@ -41,13 +41,17 @@ def check_database(path: str, newest: int = len(MIGRATIONS), *, but: str = "") -
     # SQLite would take an empty file for a new database, and delete the log beside it.
     if not os.path.getsize(path):
         raise _damaged(path, "it is empty")
-    # A writer would fold the log into a damaged file, and a plain reader would create a log.
-    mode = "mode=ro" if os.path.exists(f"{os.path.realpath(path)}-wal") else "immutable=1"
     try:
-        with closing(sqlite3.connect(f"{Path(path).absolute().as_uri()}?{mode}", uri=True)) as file:
+        with closing(open_to_read(path)) as file:
             return _check(file, path, newest, but)
     except sqlite3.DatabaseError as error:
         raise explain(error, path) from None
+
+
+def open_to_read(path: str) -> sqlite3.Connection:
+    # A writer would fold the log into a damaged file, and a plain reader would create a log.
+    mode = "mode=ro" if os.path.exists(f"{os.path.realpath(path)}-wal") else "immutable=1"
+    return sqlite3.connect(f"{Path(path).absolute().as_uri()}?{mode}", uri=True)
 
 
 def keep_reserve(path: str) -> None:

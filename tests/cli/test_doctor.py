@@ -8,6 +8,7 @@ from pathlib import Path
 from fleet.demo.sandbox import DUMMY_KEY, bundled_claude
 from fleet.store.database import open_database
 from tests.support.fleet import FleetTestCase, StandinTestCase
+from tests.support.repository import Repository
 
 
 class Examining:
@@ -59,6 +60,15 @@ class FindingTests(Examining, StandinTestCase):
         self.assert_finding(checks["claude"], "problem", "FLEET_CLAUDE")
         self.assert_finding(checks["config"], "problem", "UNSET_KEY")
         self.assert_finding(checks["home"], "problem", "FLEET_HOME")
+
+    def test_no_commit(self):
+        """A pool's tasks could get no worktree."""
+        repository = Repository(self.fleet.project, self.fleet.environment)
+        repository.git("init")
+        self.fleet.configure({"name": "pool", "count": 2})
+        self.assertIn("who you are", self.fleet.run("doctor", status=1).stdout)
+        repository.commit({"a": "a"})
+        self.assertNotIn("worktrees ", self.fleet.run("doctor", status=None).stdout)
 
     def test_claude_fails(self):
         """A claude that does not run is quoted."""

@@ -102,6 +102,24 @@ class EachTests(PausedTestCase):
         self.assertIn("UTF-8", self.add("--each", "wide.txt", status=2).stderr)
         self.assertEqual(self.fleet.tasks(), [])
 
+    def test_what_is_no_task(self):
+        """JSON in a text file and the scaffolding of Markdown are refused, and nothing is added."""
+        for name, content, cause in (
+            ("t.txt", '\n{"text": "a", "priority": 1}\n', "looks like JSON"),
+            ("t.json", '[\n  "one",\n  "two"\n]\n', "looks like JSON"),
+            ("t.jsonl", '[{"text": "a"}]\n', "looks like JSON"),
+            ("t.md", "- [ ] fix it\n- [x] done already\n", "line 2: each line is a task"),
+        ):
+            (self.fleet.project / name).write_text(content)
+            self.assertIn(
+                cause, self.fleet.run("task", "add", "fix", "--each", name, status=2).stderr
+            )
+        self.assertEqual(self.fleet.tasks(), [])
+        self.fleet.run(
+            "task", "add", "fix", "--each", "-", input='["x"] is wrong\n# is no comment\n'
+        )
+        self.assertEqual(len(self.fleet.tasks()), 2)
+
     def test_many(self):
         """Names reach across pieces both ways, and adding the file again adds nothing."""
         lines = [{"text": f"Task {n}", "name": f"t{n}"} for n in range(1, 1301)]
@@ -128,6 +146,22 @@ class WorkerTests(StandinTestCase):
         shown = self.fleet.run("start", "--workers", 40, "--check", "make test").stdout
         self.assertIn("project-1 … project-40", shown)
         self.assertIn("Pool project (40 workers): no worktrees, check `make test`.", shown)
+
+    def test_init_keeps_the_last_start(self):
+        """Or the tasks that wait would lose their check."""
+        self.fleet.run("start", "--workers", 2, "--check", "make test")
+        self.fleet.run("init")
+        rows = self.fleet.json("start")["workers"]
+        self.assertEqual(
+            [(w["change"], w["check"]) for w in rows], [("unchanged", "make test")] * 2
+        )
+
+    def test_config_is_remembered(self):
+        """A plain start goes on with the `--config` of a folder that has no other."""
+        (self.fleet.project / "nightly.json").write_text('{"instances": [{"name": "night"}]}')
+        self.fleet.run("start", "--config", "nightly.json")
+        self.fleet.run("stop")
+        self.assertEqual([w["name"] for w in self.fleet.json("start")["workers"]], ["night"])
 
     def test_only_a_pool(self):
         """`--only` takes a pool's name."""

@@ -36,6 +36,7 @@ def start_project(
     chosen = chosen_by(request.only, loaded.workers)
     find_claude(request.shell)
     environment = engine.one_offs.carried_over(loaded.settings.root, loaded.environment)
+    around = engine.projects.around(loaded.settings.root)
     project = engine.projects.register(loaded.settings, environment, request.umask)
     project.running = True
     on_record(project)
@@ -62,6 +63,8 @@ def start_project(
     # A node's config is often the hub's own, whose tasks the hub has queued.
     wanted = () if engine.cluster.node(project) else loaded.tasks
     added, notes = roster.queue_tasks(engine, project, wanted, queues, request.again)
+    if around and around is not project:
+        notes.append(f"This is a project of its own, inside the project at {around.root}.")
     # A budget may have been raised, and a secret restored.
     for task in engine.store.tasks.held(project.id):
         task.held = None if task.held == "budget" else task.held
