@@ -44,11 +44,12 @@ def describe_work(found: Record) -> str | None:
     """A task's branch, its size and its fate, on one line."""
     if found["landing"] == "unchanged":
         return "No file was changed."
+    place = f" in the clone {one_line(found['checkout'] or '', 1000)}" if found["source"] else ""
     if found["landing"] == "landed":
-        return f"Landed on {found['base']}{_sized(found)}."
+        return f"Landed on {found['base']}{place}{_sized(found)}."
     if found["url"]:
         return f"Pull request {found['url']} from {found['branch']}{_sized(found)}."
-    return f"Branch {found['branch']}{_sized(found)}." if found["branch"] else None
+    return f"Branch {found['branch']}{place}{_sized(found)}." if found["branch"] else None
 
 
 def _sized(found: Record) -> str:
@@ -139,6 +140,8 @@ def _facts(found: Record) -> Iterator[tuple[str, object]]:
     yield "Check", found["check"] and found["check"] + verdict
     yield "Branch", found["branch"] and found["branch"] + _sized(found)
     yield "Base", found["base"]
+    yield "Source", found["source"]
+    yield "Checkout", found["source"] and found["checkout"]
     yield "Worktree", found["worktree"]
 
 

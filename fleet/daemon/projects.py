@@ -23,7 +23,7 @@ from fleet.config.paths import Home
 from fleet.core.desktops import desktop_of
 from fleet.core.errors import FleetError
 from fleet.core.jobs import AnyJob, Finish, Land, Prepare
-from fleet.core.one_off_settings import SOURCE_TOKEN
+from fleet.core.one_off_settings import SET_FOR_COMMANDS, SOURCE_TOKEN, UNSET_FOR_COMMANDS
 from fleet.core.records import Project, Task, Tracked, WorkerRecord
 from fleet.core.settings import Environment, ProjectSettings, Route, WorkerSettings
 from fleet.daemon.jobs import setup_of
@@ -109,6 +109,7 @@ class Projects(Tracked):
                 plain = launch.on_display(plain, {})
             if isinstance(job, Finish | Land) and job.check and "DISPLAY" not in plain:
                 command = launch.with_own_display(command)
+        plain |= self._for_commands(project, settings)
         secrets = environment.one_offs.get(settings.name)
         if isinstance(job, Prepare) and job.clone and secrets and secrets.token:
             plain[SOURCE_TOKEN] = secrets.token
@@ -205,11 +206,23 @@ class Projects(Tracked):
     def _keyless(self, project: Project, settings: WorkerSettings) -> dict[str, str]:
         environment, route = self.environments[project.id], settings.routes[0]
         hidden = self._key_variables()
+        brought = set(settings.one_off.variables if settings.one_off else ())
         if (variables := environment.variables.get(route.seal)) is None:
-            variables, hidden = {}, {*hidden, *route.variable_names}
-        own = {name: value for name, value in variables.items() if name not in PROVIDER}
+            variables, hidden = {}, hidden | (set(route.variable_names) - brought)
+        own = {k: value for k, value in variables.items() if not (k in PROVIDER or k in brought)}
         plain = plain_environment({**environment.shell, **own}, hidden)
         return self._on_its_screen(plain, project, settings)
+
+    def _for_commands(self, project: Project, settings: WorkerSettings) -> dict[str, str]:
+        """A session's `env`, for its check and set-up commands. Git, with the token, gets none."""
+        names = settings.one_off.variables if settings.one_off else ()
+        variables = self.environments[project.id].variables.get(settings.routes[0].seal)
+        if variables is None:
+            # The shell's values of the same names are meant for other work.
+            return {UNSET_FOR_COMMANDS + name: "1" for name in names}
+        own = {name: variables[name] for name in (variables.keys() & names) - PROVIDER}
+        keyless = plain_environment(own, self._key_variables())
+        return {SET_FOR_COMMANDS + name: value for name, value in keyless.items()}
 
     def _on_its_screen(
         self, variables: dict[str, str], project: Project, settings: WorkerSettings

@@ -3,6 +3,7 @@
 import base64
 import os
 from pathlib import Path
+from string import ascii_letters, digits
 from urllib.parse import urlsplit
 
 from msgspec import structs
@@ -13,12 +14,15 @@ from fleet.git import prepare as preparing
 from fleet.git import remove as removing
 from fleet.git.command import Git, open_repository
 from fleet.git.layout import HEADS, Repository, find_repository, repository_at
+from fleet.git.left_apart import copies_of_ignored
 from fleet.git.notes import delete_folder
 from fleet.git.problem import Problem
 from fleet.git.worktree import registered
 
 _REMOTE = "refs/remotes/origin/"
 _START = "refs/fleet-source"
+_TAGS = "refs/tags/"
+_SOURCE_TAGS = "refs/fleet-source-tags/"
 _BASE_SETTING = "fleet.base"
 _PLAIN_BASE = "base"
 _UNBORN = "nothing-checked-out"
@@ -51,8 +55,15 @@ def remove(job: Remove) -> Report:
     report = Report(verdict="ok")
     if repository := repository_at(job.checkout):
         report = removing.remove(job)
-        if not (report.branch_kept or _holds_work(Git(repository))):
+        work = "a branch" if report.branch_kept else _work_in(Git(repository))
+        if not work or (job.whole and job.force):
             os.rename(job.checkout, doomed)
+        elif job.whole:
+            raise Problem(
+                f"{job.checkout} holds the only copy of {work}. "
+                "Push or save what you need, or discard it with --force.",
+                verdict="blocked",
+            )
     delete_folder(doomed)
     return report
 
@@ -68,6 +79,11 @@ def _use_only_token(clone: Clone, token: str | None) -> None:
         (f"http.{server}.followRedirects", "false"),
         (f"http.{server}.extraHeader", ""),
     ]
+    # A rule of the user's may send the server's URLs to ssh. Git cannot be told to drop one, but
+    # it obeys the longest that matches: so these, which change nothing, are a character longer.
+    folders = {server, clone.repo.rstrip("/").rpartition("/")[0] + "/"}
+    starts = (folder + letter for folder in folders for letter in f"{ascii_letters}{digits}_~")
+    settings += [(f"url.{start}.insteadOf", start) for start in (clone.repo, *starts)]
     if token:
         basic = base64.b64encode(f"{clone.username}:{token}".encode()).decode()
         settings.append((f"http.{server}.extraHeader", f"Authorization: Basic {basic}"))
@@ -93,6 +109,12 @@ def _clone(clone: Clone, folder: str) -> None:
         git("symbolic-ref", "HEAD", HEADS + _UNBORN)
         git("update-ref", HEADS + base, commit)
         git("update-ref", _START, commit)
+        tags = _tags(git, _TAGS).items()
+        git(
+            "update-ref",
+            "--stdin",
+            feed="".join(f"create {_SOURCE_TAGS}{n} {t}\n" for n, t in tags),
+        )
         git("config", _BASE_SETTING, base)
         # A relative hooksPath in the user's own config would name the repository's scripts.
         git("config", "core.hooksPath", os.path.join(folder, ".git", "hooks"))
@@ -136,11 +158,21 @@ def _download(git: Git, complaint: str, *arguments: str) -> None:
         raise Problem(f'{complaint} Check "source", its token included.', result.errors)
 
 
-def _holds_work(git: Git) -> bool:
-    """Whether the clone has a worktree, a checked-out file, or a commit that its source lacks."""
-    own = git("rev-list", "-1", "--all", "--not", "--remotes", "--tags", _START)
-    files = set(os.listdir(git.path)) - {".git", ".claude"}
-    return bool(own or files or len(registered(git)) > 1)
+def _tags(git: Git, namespace: str) -> dict[str, str]:
+    return {ref.removeprefix(namespace): target for ref, target in git.refs(namespace).items()}
+
+
+def _work_in(git: Git) -> str | None:
+    """Something that the clone has and its source lacks."""
+    if git("rev-list", "-1", "--all", "--not", "--remotes", f"--glob={_SOURCE_TAGS}*", _START):
+        return "a commit"
+    if _tags(git, _TAGS).items() - _tags(git, _SOURCE_TAGS).items():
+        return "a tag"
+    if any(path.is_file() for path in copies_of_ignored(git.repository).rglob("*")):
+        return "a file that git ignores"
+    if set(os.listdir(git.path)) - {".git", ".claude"} or len(registered(git)) > 1:
+        return "a worktree or a checked-out file"
+    return None
 
 
 def _beside(folder: str, purpose: str) -> str:

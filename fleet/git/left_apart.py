@@ -3,8 +3,10 @@
 import os
 import shutil
 from collections.abc import Sequence
+from pathlib import Path
 
 from fleet.git.command import fields, terminated
+from fleet.git.layout import Repository
 from fleet.git.notes import notes_folder
 from fleet.git.problem import listed
 from fleet.git.status import read_status
@@ -14,6 +16,10 @@ from fleet.git.task_branch import TaskBranch
 def account_for(branch: TaskBranch, written: Sequence[str]) -> str:
     """What to tell the user of it, if anything."""
     return " ".join(filter(None, [_in_other_worktrees(branch), _ignored(branch, written)]))
+
+
+def copies_of_ignored(repository: Repository) -> Path:
+    return notes_folder(repository) / ".ignored"
 
 
 def _in_other_worktrees(branch: TaskBranch) -> str:
@@ -36,7 +42,7 @@ def _ignored(branch: TaskBranch, written: Sequence[str]) -> str:
     paths = fields(
         tree.git.attempt("check-ignore", "-z", "--stdin", feed=terminated(inside)).output
     )
-    kept = notes_folder(tree.users.repository) / ".ignored" / os.path.basename(tree.path)
+    kept = copies_of_ignored(tree.users.repository) / os.path.basename(tree.path)
     for path in paths:
         (kept / path).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy2(os.path.join(tree.path, path), kept / path)

@@ -162,16 +162,26 @@ class SessionTests(SessionTestCase):
         self.assertEqual(list(Path(task["checkout"], ".claude/worktrees").iterdir()), [])
         self.assertIn("+hello", fleet.call("task.diff", task=id)["patch"])
         self.assertEqual(list(fleet.call("status")["workers"]), ["main"])
+        server_logs = list(fleet.user_home.rglob("mcp-logs-vault"))
 
         fleet.call("task.revise", task=id, text="<again>")
-        self.assertIn("The password is [key]", self.settled(id)["result"])
+        self.assertIn("The password is [$DB_PASSWORD]", self.settled(id)["result"])
         until(lambda: not fleet.spools(), "claude's end")
         self.assert_nowhere(TOKEN, basic, KEY, PASSWORD, MCP_SECRET)
         self.assertEqual({request.api_key for request in endpoint.requests()}, {KEY})
         self.assertEqual(set(self.server.credentials), {f"x-access-token:{TOKEN}"})
         self.assertEqual((self.model.requests(), trap.exists()), ([], False))
 
-        fleet.call("task.discard", task=id)
+        self.assertIn(
+            f"Landed on release in the clone {task['checkout']}", fleet.run("merge", id).stdout
+        )
+        self.assertRegex(fleet.run("task", "show", id).stdout, f"Checkout +{task['checkout']}")
+        until(lambda: not fleet.task(id)["worktree"], "the worktree's removal")
+        self.assertTrue(server_logs)
+        until(lambda: not any(map(Path.exists, server_logs)), "the removal of the server's logs")
+        with self.assertRaisesRegex(FleetError, "only copy"):
+            fleet.call("task.discard", task=id)
+        fleet.call("task.discard", task=id, force=True)
         self.assertEqual(list(Path(task["checkout"]).parent.iterdir()), [])
         handover = fleet.call("daemon.handover")
         self.assertNotIn(KEY, json.dumps(handover))
@@ -203,7 +213,8 @@ class SessionTests(SessionTestCase):
         self.assertEqual(self.server.credentials, [])
         self.model.open("on")
         task = self.settled(lives)
-        self.assertEqual((task["attempts"], task["result"], task["worktree"]), (1, "[key]", None))
+        self.assertEqual((task["attempts"], task["worktree"]), (1, None))
+        self.assertEqual(task["result"], "[$DB_PASSWORD]")
         fleet.call("task.merge", tasks=[lives])
         self.assertEqual(self.settled(lives)["landing"], "landed")
         self.assertEqual((fleet.project / "new.txt").read_text(), "hello\n")

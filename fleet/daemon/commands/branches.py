@@ -141,12 +141,18 @@ def revise_task(engine: Engine, task: Task, text: str | None) -> None:
 
 
 def discard_task(engine: Engine, task: Task, force: bool, result: Callable[[], Json]) -> Eventually:
-    if task.landing != "discarded":
+    if not _has_clone(engine, task):
+        if task.landing == "discarded":
+            return Eventually(result)
         if not task.is_unmerged:
             _workspace(task)
             raise FleetError(f"Task {task.id} is {task.landing}, so it has no branch to discard.")
-        return _clean_up(engine, task, Cleanup(discard=True, force=force), result)
-    return Eventually(result)
+    return _clean_up(engine, task, Cleanup(discard=True, force=force), result)
+
+
+def _has_clone(engine: Engine, task: Task) -> bool:
+    one_off = engine.settings_of(task).one_off if task.workspace else None
+    return bool(one_off and one_off.clone and os.path.isdir(_workspace(task).checkout))
 
 
 def _clean_up(
