@@ -123,7 +123,7 @@ def revise(task_id: int, text: str) -> None:
 
 @task.command()
 @task_argument
-@click.option("--force", is_flag=True, help="Even if its worktree holds uncommitted work.")
+@click.option("--force", is_flag=True, help="Even if work is lost that exists nowhere else.")
 @all_option
 @json_option
 def discard(task_id: int, force: bool) -> None:

@@ -162,6 +162,8 @@ class Remove(Job, frozen=True):
     """Whether uncommitted work may be lost."""
     clone: Clone | None = None
     """Set if `checkout` is a session's clone, which goes too unless it holds work."""
+    whole: bool = False
+    """Whether the clone itself is to go. Work in it then blocks the job, unless `force` is set."""
 
 
 class ListWorktrees(Job, frozen=True):

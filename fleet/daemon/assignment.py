@@ -307,7 +307,7 @@ class Assignment(Tracked):
             self._complete(report)
             return
         if report.verdict == "fix":
-            self._tasks.hand_back(task, self._tasks.feedback(report))
+            self._tasks.hand_back(task, self._tasks.feedback(task, report))
             if task.rounds < self._worker.record.settings.check_rounds:
                 task.rounds += 1
                 return

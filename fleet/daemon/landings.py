@@ -141,7 +141,7 @@ class Landings:
         )
 
     def _hand_back(self, task: Task, report: Report) -> None:
-        settings, feedback = self._engine.settings_of(task), self._tasks.feedback(report)
+        settings, feedback = self._engine.settings_of(task), self._tasks.feedback(task, report)
         task.returns += 1
         if task.returns > rules.MAX_RETURNS or (
             report.cause != "conflict" and not settings.check_rounds

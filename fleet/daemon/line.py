@@ -82,6 +82,7 @@ class Line(Tracked):
                 base=workspace.base,
                 force=task.cleanup.force,
                 clone=settings.one_off.clone if settings.one_off else None,
+                whole=task.cleanup.discard and task.landing in ("landed", "unchanged", "discarded"),
             )
         if task.errand and task.errand.parcel:
             place, lent = place_of(workspace, settings), task.errand.parcel

@@ -34,7 +34,8 @@ class Tasks:
         ids = self._store.insert_copies(first, "text", texts)
         now, append = self._journal.now(), self._store.events.append
         for id, text in zip(ids, texts, strict=True):
-            summary = self._journal.storable(f"Task {id} queued: {one_line(text)}", _LONG_TEXT)
+            said = f"Task {id} queued: {one_line(text)}"
+            summary = self._journal.storable(said, _LONG_TEXT, first.queue)
             append(now, "task.queued", first.project_id, first.queue, id, summary)
         return ids
 
@@ -112,7 +113,7 @@ class Tasks:
 
     def fail(self, task: Task, reason: str) -> None:
         """A pool's task goes to the inbox here. Any other stops its worker, which then asks."""
-        task.error = self._journal.storable(reason, _LONG_TEXT)
+        task.error = self._journal.storable(reason, _LONG_TEXT, task.owner)
         self.finish(task, "failed")
         self.emit("failed", task, one_line(reason))
         self._engine.mail.tell_lead(task)
@@ -134,7 +135,7 @@ class Tasks:
         failed = report.verdict == "fix" and report.cause == "check"
         if failed or (has_check and report.verdict == "ok" and is_rechecked):
             task.check_passed = not failed
-            task.check_output = self._journal.storable(report.output, _LONG_TEXT)
+            task.check_output = self._journal.storable(report.output, _LONG_TEXT, task.owner)
             summary = f"Task {task.id} passed its check"
             if failed:
                 summary = f"Task {task.id}: {report.summary}\n{task.check_output[-1500:]}".strip()
@@ -146,10 +147,10 @@ class Tasks:
         A lead's earlier turns only lead up to its report."""
         earlier = None if self._engine.settings_of(task).leads else task.result
         whole = "\n\n".join(part for part in (earlier, text) if part)
-        task.result = self._journal.storable(whole, _RESULT_CHARACTERS)
+        task.result = self._journal.storable(whole, _RESULT_CHARACTERS, task.owner)
 
-    def feedback(self, report: Report) -> str:
-        return self._journal.storable(feedback_for(report), 2 * _LONG_TEXT)
+    def feedback(self, task: Task, report: Report) -> str:
+        return self._journal.storable(feedback_for(report), 2 * _LONG_TEXT, task.owner)
 
     def release_worker(self, task: Task) -> bool:
         """Let the worker that stopped at `task` carry on, and return whether there was one."""

@@ -9,6 +9,8 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 
+from fleet.core.one_off_settings import SET_FOR_COMMANDS, UNSET_FOR_COMMANDS
+
 TAIL_BYTES = 16_000
 _POLL_SECONDS = 0.05
 _GRACE_SECONDS = 1
@@ -62,14 +64,22 @@ def run(
     command: Sequence[str],
     *,
     cwd: str,
-    variables: Mapping[str, str],
+    variables: Mapping[str, str | None],
     seconds: float,
     output: Capture,
     errors: Capture | None = None,
     feed: bytes = b"",
 ) -> int | None:
-    """Return the exit status, or None if time ran out. `errors` defaults to `output`."""
-    inherited = {k: v for k, v in os.environ.items() if k not in _REPOSITORY_VARIABLES}
+    """Return the exit status, or None if time ran out. `errors` defaults to `output`.
+
+    A variable that is given as None is unset.
+    """
+    inherited = {
+        name: value
+        for name, value in os.environ.items()
+        if name not in _REPOSITORY_VARIABLES
+        and not name.startswith((SET_FOR_COMMANDS, UNSET_FOR_COMMANDS))
+    }
     with ExitStack() as stack:
         source = stack.enter_context(tempfile.TemporaryFile()) if feed else None
         if source:
@@ -78,7 +88,7 @@ def run(
         process = subprocess.Popen(
             command,
             cwd=cwd,
-            env={**inherited, **variables},
+            env={k: v for k, v in {**inherited, **variables}.items() if v is not None},
             stdin=source or subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE if errors else subprocess.STDOUT,

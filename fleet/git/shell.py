@@ -1,8 +1,11 @@
 """The user's own commands: checks, and those that set a worktree up and take it down."""
 
+import os
 from dataclasses import dataclass
 
 from fleet.core.jobs import Check
+from fleet.core.one_off_masks import labels_of, masker, masks_for
+from fleet.core.one_off_settings import SET_FOR_COMMANDS, UNSET_FOR_COMMANDS
 from fleet.core.text import one_line
 from fleet.git import child
 from fleet.git.problem import Problem
@@ -32,11 +35,16 @@ class Shell:
             "FLEET_BASE": self.base,
             "FLEET_CHECKOUT": self.checkout,
         }
+        own = _prefixed(SET_FOR_COMMANDS)
         output = child.Capture(last=child.TAIL_BYTES)
         code = child.run(
             ["/bin/sh", "-c", command],
             cwd=self.cwd,
-            variables={name: str(value) for name, value in facts.items() if value is not None},
+            variables={
+                **dict.fromkeys(_prefixed(UNSET_FOR_COMMANDS)),
+                **own,
+                **{name: str(value) for name, value in facts.items() if value is not None},
+            },
             seconds=seconds,
             output=output,
         )
@@ -46,4 +54,10 @@ class Shell:
             how = f"was stopped at its time limit of {seconds:g} s"
         else:
             how = f"failed with exit status {code}" if code > 0 else f"died of signal {-code}"
-        return f"`{one_line(command)}` {how}", str(output)
+        # The daemon that reads the report may be one that has never had a session's values.
+        masks = masks_for(own.items(), lambda text: os.path.exists(os.path.join(self.cwd, text)))
+        return f"`{one_line(command)}` {how}", masker(labels_of(masks))(str(output))
+
+
+def _prefixed(prefix: str) -> dict[str, str]:
+    return {k.removeprefix(prefix): v for k, v in os.environ.items() if k.startswith(prefix)}
