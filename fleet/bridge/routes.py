@@ -9,9 +9,11 @@ from typing import Any, TypeVar
 
 import msgspec
 from klein import Klein
+from twisted.internet.defer import CancelledError, Deferred
 from twisted.python.failure import Failure
 from twisted.web import http
-from twisted.web.resource import IResource
+from twisted.web.resource import IResource, Resource
+from twisted.web.server import NOT_DONE_YET
 from werkzeug import exceptions
 from werkzeug.security import safe_join
 
@@ -29,6 +31,7 @@ from fleet.core.errors import UsageError
 from fleet.core.text import one_line
 from fleet.daemon.exchange import object_in
 
+_EVENTS = "/api/events"
 _PAGE = Path(__file__).with_name("page")
 # Python's own table, since a system's may call a script plain text.
 _MEDIA_TYPES = mimetypes.MimeTypes().types_map[True] | {
@@ -37,6 +40,37 @@ _MEDIA_TYPES = mimetypes.MimeTypes().types_map[True] | {
 }
 
 Shape = TypeVar("Shape")
+
+
+class _Shortcut(Resource):
+    """Takes requests for events past the router, which would be a fifth of a long poll's work."""
+
+    isLeaf = True
+
+    def __init__(
+        self, router: IResource, door: Door, events: Callable[[Any], Deferred[bytes]]
+    ) -> None:
+        super().__init__()
+        self._router = router
+        self._door = door
+        self._events = events
+
+    def render(self, request: Any) -> Any:
+        if request.path != _EVENTS.encode() or request.method != b"GET":
+            return self._router.render(request)
+        ended = request.notifyFinish()
+        try:
+            body = self._events(request)
+        except Exception as error:
+            return error_body(request, self._door.board.explain(error))
+
+        def finish(data: bytes) -> None:
+            request.write(data)
+            request.finish()
+
+        body.addCallbacks(finish, lambda failure: failure.trap(CancelledError))
+        ended.addErrback(lambda _: body.cancel())
+        return NOT_DONE_YET
 
 
 class Routes:
@@ -53,14 +87,14 @@ class Routes:
         self._add("POST", "/api/pair", self._pair)
         self._add("POST", "/api/token", self._token)
         self._add("POST", "/api/tasks", self._add_task)
-        self._add("GET", "/api/events", self._events)
+        self._add("GET", _EVENTS, self._events)
         self._add("GET", "/api/ws", self._upgrade)
         self._add("POST", "/api/commands/{command}", self._any_command)
         for route in COMMAND_ROUTES:
             self._add(route.method, route.path, partial(self._command, route))
 
     def resource(self) -> IResource:
-        return self._app.resource()
+        return _Shortcut(self._app.resource(), self._door, self._events)
 
     def _add(self, method: str, path: str, action: Callable[..., Any]) -> None:
         def endpoint(request: Any, **parts: str) -> Any:
@@ -126,7 +160,7 @@ class Routes:
         )
         return json_body(request, door.execute(requests.ShowTask(task=added["ids"][0]), grant))
 
-    def _events(self, request: Any) -> Any:
+    def _events(self, request: Any) -> Deferred[bytes]:
         door, grant, fields = self._door, self._grant(request), _query(request)
         if last_seen := header(request, "Last-Event-ID"):
             fields["since"] = last_seen

@@ -82,11 +82,13 @@ class EventTests(BridgeTestCase):
 
     def test_long_poll_times_out(self):
         """With nothing new, a long poll is answered after 30 s with no events."""
-        poll = self.send("GET", f"/api/events?since={self.newest()}")
+        poll = self.send("GET", f"/api/events?since={self.newest()}", Connection="close")
         self.rig.pass_time(29)
         self.assertEqual(poll.read(), b"")
         self.rig.pass_time(2)
-        self.assertEqual(poll.answer()[:2], (200, []))
+        status, events, headers = poll.answer()
+        self.assertEqual((status, events), (200, []))
+        self.assertEqual((headers["Connection"], headers["Cache-Control"]), ("close", "no-store"))
 
     def test_fan_out(self):
         """However many read, a new event is fetched once."""

@@ -65,6 +65,7 @@ class RouteTests(BridgeTestCase):
             self.assertIn(rule, headers["Content-Security-Policy"])
         again = self.request("GET", "/index.html", token=None, If_None_Match=headers["ETag"])
         self.assertEqual(again.status, 304)
+        self.assertEqual(headers.get_all("Cache-Control"), ["no-cache"])
 
     def test_only_the_page(self):
         """No path leads out of the page's folder."""
