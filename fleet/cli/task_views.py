@@ -36,6 +36,8 @@ def whereabouts(found: Record) -> str:
     if found["mergePlace"]:
         place = found["mergePlace"]
         return "landing" if place == 1 else f"number {place} in the merge queue"
+    if found["waitsFor"] == "its time":
+        return local_time(found["at"]) + (", and repeats" if found["cron"] else "")
     where = found["waitsFor"] or found["url"] or _LANDINGS.get(found["landing"], "")
     return one_line(where, 1000)
 

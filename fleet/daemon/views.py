@@ -1,7 +1,6 @@
 """Records as every door shows them."""
 
 from collections import Counter
-from datetime import datetime
 from typing import Any
 
 from fleet.core.records import Attempt, Duty, Entry, Project, Task, WorkerRecord
@@ -143,11 +142,8 @@ def waits_for(scope: Scope, task: Task) -> str | None:
         unmet = [t for t in engine.store.graph.prerequisites(task) if not t.satisfies]
         first = min(unmet, key=lambda other: other.state in ("queued", "running"))
         return f"task {first.id} ({first.landing or first.state})"
-    if task.held:
-        return _HELD_FOR[task.held]
-    if task.not_before:
-        time = datetime.fromtimestamp(task.not_before / 1000)
-        return f"its time, {time:%Y-%m-%d %H:%M}" + (", and repeats" if task.cron else "")
+    if task.not_before or task.held:
+        return _HELD_FOR[task.held] if task.held else "its time"
     return _awaited_of_workers(engine.queues.servers(task.project_id, task.queue))
 
 
