@@ -1,11 +1,11 @@
 """The kept process that runs a worker's private display, or holds the shared one's lock."""
 
-import json
 import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
+import msgspec
 from twisted.internet.protocol import ProcessProtocol
 from twisted.python.failure import Failure
 
@@ -32,7 +32,11 @@ class _Reports(ProcessProtocol):
     ended: Ended | None = None
 
     def outReceived(self, data: bytes) -> None:
-        facts = json.loads(data)
+        try:
+            facts = msgspec.json.decode(data, type=dict[str, str])
+        except (msgspec.DecodeError, UnicodeError):
+            # A library may print on the same stream.
+            return
         self.display, self.holder = facts.get("display"), facts.get("holder")
 
     def processEnded(self, reason: Failure) -> None:

@@ -1,10 +1,12 @@
 """Carries out the desktop's tools, one at a time, on either back end."""
 
 import base64
+import math
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -12,9 +14,11 @@ import msgspec
 from fleet.core.errors import FleetError, UsageError
 from fleet.core.text import counted, one_line
 from fleet.desktop import pictures, tools
+from fleet.desktop.aim import Aim
 from fleet.desktop.files import Folder
-from fleet.desktop.keys import parse_combo, typable
-from fleet.desktop.screen import Point, Screen, ScreenGone, open_screen
+from fleet.desktop.keys import parse_combo, parse_modifiers, typable
+from fleet.desktop.link import PATIENCE_SECONDS, Link
+from fleet.desktop.screen import Modifier, Point, Screen, ScreenGone, open_screen
 from fleet.desktop.turns import Turn
 
 Content = list[dict[str, str]]
@@ -25,6 +29,13 @@ _REPAINT_SECONDS = 0.15
 _DRAG_STEPS = 10
 _DRAG_STEP_SECONDS = 0.015
 _CHARACTERS_AT_ONCE = 100
+# Toolkits join two clicks that are within half a second and a few pixels of each other.
+_DOUBLE_CLICK_SECONDS = 0.55
+_DOUBLE_CLICK_DISTANCE = 10
+_KEYS_GO_ELSEWHERE = (
+    " Keys go to the window that you last used, though another has the focus here. "
+    "Click a window to change that."
+)
 
 
 class Desk:
@@ -34,16 +45,20 @@ class Desk:
         turn: Turn,
         folder: Folder | None = None,
         open_screen: Callable[[str], Screen] = open_screen,
+        patience: float = PATIENCE_SECONDS,
     ) -> None:
         self._find_display = find_display
         self._turn = turn
         self._folder = folder
         self._open_screen = open_screen
-        self._screen: Screen | None = None
+        self._patience = patience
+        self._link: Link | None = None
+        self._aim = Aim()
         self._seen: pictures.View | None = None
         self._busy = threading.Lock()
         self._closing = False
-        self._input_at = self._used_at = -float("inf")
+        self._input_at = self._used_at = self._clicked_at = -math.inf
+        self._clicked = Point(0, 0)
 
     def call(
         self, name: str, arguments: Any, check_cancelled: Callable[[], None] = lambda: None
@@ -61,8 +76,8 @@ class Desk:
             display = self._find_display()
             self._turn.take(display, go_on)
             try:
-                screen = self._screen = self._screen or self._open_screen(display)
-                return self._perform(screen, tool, go_on)
+                self._link = self._link or Link(display, self._open_screen, self._patience)
+                return self._link.use(partial(self._perform, tool), go_on)
             except ScreenGone:
                 self._leave()
                 raise
@@ -81,33 +96,41 @@ class Desk:
         self.rest(0)
 
     def _leave(self) -> None:
-        screen, self._screen = self._screen, None
+        link, self._link = self._link, None
         try:
-            if screen:
-                screen.close()
+            if link:
+                link.close()
         finally:
             self._turn.give_up()
 
     def _perform(
-        self, screen: Screen, tool: tools.DesktopTool, go_on: Callable[[], None]
+        self, tool: tools.DesktopTool, screen: Screen, go_on: Callable[[], None]
     ) -> Content:
         if isinstance(tool, tools.Screenshot | tools.Zoom):
             time.sleep(max(0, self._input_at + _REPAINT_SECONDS - time.monotonic()))
-            return self._zoom(screen, tool) if isinstance(tool, tools.Zoom) else self._look(screen)
+            if isinstance(tool, tools.Zoom):
+                return self._zoom(screen, tool)
+            return self._look(screen, go_on)
         try:
             return [_text(self._act(screen, tool, go_on))]
         finally:
             screen.settle()
             self._input_at = time.monotonic()
 
-    def _look(self, screen: Screen) -> Content:
-        view = self._seen = pictures.View(screen.bounds())
+    def _look(self, screen: Screen, go_on: Callable[[], None]) -> Content:
+        view, windows = pictures.View(screen.bounds()), screen.windows()
         png = pictures.as_png(pictures.of_screen(screen, view.bounds))
+        # A picture that nobody waits for any more has not been seen.
+        go_on()
+        self._seen = view
+        words = f"The screen, in {view.width}x{view.height} pixels."
+        if not self._aim.look(windows):
+            words += _KEYS_GO_ELSEWHERE
         if self._folder:
             # The copy is for onlookers, and a full disk is no reason to blind the model.
             with suppress(OSError):
                 self._folder.keep_picture(png)
-        return [_image(png), _text(f"The screen, in {view.width}x{view.height} pixels.")]
+        return [_image(png), _text(words)]
 
     def _zoom(self, screen: Screen, zoom: tools.Zoom) -> Content:
         area = self._view(screen).area(zoom.x, zoom.y, zoom.width, zoom.height)
@@ -125,38 +148,67 @@ class Desk:
 
     def _act(self, screen: Screen, tool: tools.DesktopTool, go_on: Callable[[], None]) -> str:
         if isinstance(tool, tools.Type):
-            text = typable(tool.text)
-            for start in range(0, len(text), _CHARACTERS_AT_ONCE):
-                go_on()
-                screen.type(text[start : start + _CHARACTERS_AT_ONCE])
+            text, done = typable(tool.text), 0
+            with self._aim.keys(screen, go_on):
+                while done < len(text):
+                    go_on()
+                    done += screen.type(text[done : done + _CHARACTERS_AT_ONCE])
             return f"Typed {counted(len(text), 'character')}."
         if isinstance(tool, tools.Key):
-            screen.press(*parse_combo(tool.combo))
+            combo = parse_combo(tool.combo)
+            with self._aim.keys(screen, go_on):
+                screen.press(*combo)
             return f"Pressed {tool.combo}."
         assert isinstance(tool, tools.Click | tools.Scroll | tools.Move | tools.Drag)
-        return _use_mouse(screen, self._view(screen), tool)
+        return self._use_mouse(screen, tool, go_on)
 
-
-def _use_mouse(
-    screen: Screen, view: pictures.View, tool: tools.Click | tools.Scroll | tools.Move | tools.Drag
-) -> str:
-    point, place = view.point(tool.x, tool.y), f"({tool.x}, {tool.y})"
-    end = view.point(tool.to_x, tool.to_y) if isinstance(tool, tools.Drag) else point
-    screen.move(point)
-    if isinstance(tool, tools.Move):
-        return f"Moved to {place}."
-    with screen.holding(list(dict.fromkeys(tool.hold))):
+    def _use_mouse(
+        self,
+        screen: Screen,
+        tool: tools.Click | tools.Scroll | tools.Move | tools.Drag,
+        go_on: Callable[[], None],
+    ) -> str:
+        view = self._view(screen)
+        point, place = view.point(tool.x, tool.y), f"({tool.x}, {tool.y})"
+        end = view.point(tool.to_x, tool.to_y) if isinstance(tool, tools.Drag) else point
+        go_on()
+        if isinstance(tool, tools.Move):
+            screen.move(point)
+            return f"Moved to {place}."
+        held = parse_modifiers(tool.hold)
+        is_near = math.dist(point, self._clicked) <= _DOUBLE_CLICK_DISTANCE
+        if is_near and not isinstance(tool, tools.Scroll):
+            time.sleep(max(0, self._clicked_at + _DOUBLE_CLICK_SECONDS - time.monotonic()))
+        self._aim.uncover(screen, point)
+        go_on()
+        screen.move(point)
         if isinstance(tool, tools.Scroll):
-            screen.scroll(tool.direction, tool.amount)
+            with screen.holding(held):
+                screen.scroll(tool.direction, tool.amount)
             return f"Scrolled {tool.direction} by {tool.amount} at {place}."
+        with self._aim.button(screen, point):
+            _press(screen, tool, point, end, held)
+        self._clicked, self._clicked_at = point, time.monotonic()
+        if isinstance(tool, tools.Drag):
+            return f"Dragged from {place} to ({tool.to_x}, {tool.to_y})."
+        return f"Clicked at {place}."
+
+
+def _press(
+    screen: Screen,
+    tool: tools.Click | tools.Drag,
+    point: Point,
+    end: Point,
+    held: Sequence[Modifier],
+) -> None:
+    with screen.holding(held):
         if isinstance(tool, tools.Drag):
             with screen.pressing(point, tool.button, 1):
                 _glide(screen, point, end)
-            return f"Dragged from {place} to ({tool.to_x}, {tool.to_y})."
+            return
         for number in range(1, tool.count + 1):
             with screen.pressing(point, tool.button, number):
                 pass
-        return f"Clicked at {place}."
 
 
 def _glide(screen: Screen, start: Point, end: Point) -> None:

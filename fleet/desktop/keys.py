@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from difflib import get_close_matches
 from typing import NamedTuple
 
@@ -58,17 +59,20 @@ class Combo(NamedTuple):
 def parse_combo(combo: str) -> Combo:
     # A plus that ends the combination is the key itself.
     *held, last = (part.strip() for part in re.split(r"\+(?!\s*$)", combo))
-    modifiers = []
-    for part in held:
-        if (modifier := _MODIFIERS.get(_plain(part))) is None:
-            raise UsageError(
-                f"'{one_line(part, 40)}' is no modifier. A combination is any of ctrl, shift, alt "
-                "and cmd, and then one key, as in ctrl+shift+t."
-            )
-        modifiers.append(modifier)
+    advice = "A combination is any of ctrl, shift, alt and cmd, then one key, as in ctrl+shift+t."
+    modifiers = parse_modifiers(held, advice)
     if modifier := _MODIFIERS.get(_plain(last)):
         return Combo(tuple(dict.fromkeys([*modifiers, modifier])), None)
-    return Combo(tuple(dict.fromkeys(modifiers)), _key(last, in_shortcut=bool(modifiers)))
+    return Combo(modifiers, _key(last, in_shortcut=bool(modifiers)))
+
+
+def parse_modifiers(
+    names: Sequence[str], advice: str = "Those are ctrl, shift, alt and cmd."
+) -> tuple[Modifier, ...]:
+    for name in names:
+        if _plain(name) not in _MODIFIERS:
+            raise UsageError(f"'{one_line(name, 40)}' is no modifier. {advice}")
+    return tuple(dict.fromkeys(_MODIFIERS[_plain(name)] for name in names))
 
 
 def typable(text: str) -> str:

@@ -12,7 +12,7 @@ from PIL.Image import Image
 from fleet.core.errors import FleetError, UsageError
 from fleet.desktop.keys import TYPED_AS
 from fleet.desktop.pictures import from_mss
-from fleet.desktop.screen import Area, Button, Direction, Modifier, Point, ScreenGone
+from fleet.desktop.screen import Area, Button, Direction, Modifier, Point, ScreenGone, Window
 
 _FUNCTION_KEYS = (122, 120, 99, 118, 96, 97, 98, 100, 101, 109, 103, 111, 105, 107, 113, 106, 64)
 CODES = {
@@ -37,6 +37,15 @@ CODES = {
 }
 # The keys whose characters depend on the layout. The keypad's lie above them.
 _CHARACTER_CODES = range(51)
+# A layout with no Latin letters takes its shortcuts from the keys of an American one.
+_ANSI_CODES = {
+    key: code
+    for code, key in enumerate("asdfhgzxcv bqweryt123465 97 80 ou ip lj k    nm")
+    if key != " "
+}
+# Caps Lock, the four modifiers, and the bits that tell their left keys from their right.
+_MODIFIER_BITS = 0x1F0000 | 0x207F
+_IGNORING_OTHER_APPS = 2
 _FLAGS = {"cmd": "Command", "shift": "Shift", "alt": "Alternate", "ctrl": "Control"}
 _BUTTONS = {"left": ("Left", 0), "right": ("Right", 1), "middle": ("Other", 2)}
 _WHEELS = {"up": (1, 0), "down": (-1, 0), "left": (0, 1), "right": (0, -1)}
@@ -49,12 +58,13 @@ def open_mac_screen() -> "MacScreen":
     darwin: Any = import_module("mss.darwin")
     # Otherwise a Retina screen gives only one pixel to a point, and `zoom` would show no more.
     darwin.IMAGE_OPTIONS &= ~darwin.kCGWindowImageNominalResolution
-    return MacScreen(import_module("Quartz"), mss.MSS)
+    return MacScreen(import_module("Quartz"), import_module("AppKit"), mss.MSS)
 
 
 class MacScreen:
-    def __init__(self, quartz: Any, new_camera: Callable[[], mss.MSS]) -> None:
+    def __init__(self, quartz: Any, appkit: Any, new_camera: Callable[[], mss.MSS]) -> None:
         self._quartz = quartz
+        self._appkit = appkit
         self._new_camera = new_camera
         self._flags = 0
         self._point = Point(0, 0)
@@ -75,6 +85,29 @@ class MacScreen:
                 return from_mss(camera.grab(area._asdict()))
         except mss.ScreenShotError as problem:
             raise ScreenGone(f"The display gives no picture: {problem}") from None
+
+    def windows(self) -> list[Window]:
+        """Ordinary ones only: the layers above hold clear windows as large as the screen.
+
+        The first has the focus. AppKit's own answer goes stale in a program with no run loop.
+        """
+        quartz = self._quartz
+        listed = quartz.CGWindowListCopyWindowInfo(
+            quartz.kCGWindowListOptionOnScreenOnly, quartz.kCGNullWindowID
+        )
+        windows: list[Window] = []
+        for found in listed or ():
+            if found[quartz.kCGWindowLayer] == 0 and found[quartz.kCGWindowAlpha]:
+                bounds = found[quartz.kCGWindowBounds]
+                area = Area(*(int(bounds[name]) for name in ("X", "Y", "Width", "Height")))
+                id, owner = found[quartz.kCGWindowNumber], found[quartz.kCGWindowOwnerPID]
+                windows.append(Window(id, owner, area, True, not windows))
+        return windows
+
+    def activate(self, window: Window) -> None:
+        apps = self._appkit.NSRunningApplication
+        if app := apps.runningApplicationWithProcessIdentifier_(window.owner):
+            app.activateWithOptions_(_IGNORING_OTHER_APPS)
 
     def move(self, point: Point) -> None:
         self._point = point
@@ -120,6 +153,8 @@ class MacScreen:
 
     def press(self, modifiers: Sequence[Modifier], key: str | None) -> None:
         code = self._code_of(key) if key else None
+        if key and code is None and modifiers:
+            code = _ANSI_CODES.get(key)
         if key and code is None:
             if modifiers or len(key) > 1:
                 raise UsageError(
@@ -131,12 +166,13 @@ class MacScreen:
             if code is not None:
                 self._tap(code)
 
-    def type(self, text: str) -> None:
+    def type(self, text: str) -> int:
         for character in text:
             if character in TYPED_AS:
                 self._tap(CODES[TYPED_AS[character]])
             else:
                 self._tap(self._code_of(character) or 0, character)
+        return len(text)
 
     def settle(self) -> None:
         """Each event is with the system once it is posted."""
@@ -188,6 +224,8 @@ class MacScreen:
         self._post(event)
 
     def _post(self, event: Any) -> None:
-        self._quartz.CGEventSetFlags(event, self._flags)
+        # An arrow key comes with flags of its own, which the system's shortcuts ask for.
+        kept = self._quartz.CGEventGetFlags(event) & ~_MODIFIER_BITS
+        self._quartz.CGEventSetFlags(event, kept | self._flags)
         self._quartz.CGEventPost(self._quartz.kCGHIDEventTap, event)
         time.sleep(_EVENT_SECONDS)

@@ -7,7 +7,10 @@ from importlib.util import find_spec
 
 from fleet.core.errors import FleetError
 
-_USE_PRIVATE = 'Set "desktop": "private" in the config, for a virtual display.'
+_USE_PRIVATE = (
+    'For a virtual display, set "desktop": "private" in the config, or start an Xvfb and name it '
+    "in `fleet desktop serve --display`."
+)
 WAYLAND = f"This is a Wayland session, which lets no program see or steer another. {_USE_PRIVATE}"
 
 

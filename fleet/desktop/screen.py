@@ -26,6 +26,20 @@ class Area(NamedTuple):
     width: int
     height: int
 
+    def has(self, point: Point) -> bool:
+        return 0 <= point.x - self.left < self.width and 0 <= point.y - self.top < self.height
+
+
+class Window(NamedTuple):
+    id: int
+    owner: int
+    """The same for all windows of a program."""
+    area: Area | None
+    """None while it is minimised, or on another workspace."""
+    takes_keys: bool
+    """A menu or a tooltip does not."""
+    has_focus: bool
+
 
 class ScreenGone(FleetError):
     """The back end is of no more use, though a new one may be."""
@@ -36,6 +50,12 @@ class Screen(Protocol):
 
     def grab(self, area: Area) -> "Image":
         """With all the pixels that the screen has, which may be several to a unit."""
+
+    def windows(self) -> list[Window]:
+        """From front to back. Empty where no window manager lists them."""
+
+    def activate(self, window: Window) -> None:
+        """Ask for it to be raised and given the focus, which may be ignored."""
 
     def move(self, point: Point) -> None: ...
 
@@ -51,8 +71,11 @@ class Screen(Protocol):
     def press(self, modifiers: Sequence[Modifier], key: str | None) -> None:
         """Press and release a character or one of `keys.NAMED`, or else the modifiers alone."""
 
-    def type(self, text: str) -> None:
-        """`text` has no control characters but newlines and tabs."""
+    def type(self, text: str) -> int:
+        """Type as much of `text` as can go at once, and give its length.
+
+        It has no control characters but newlines and tabs.
+        """
 
     def settle(self) -> None:
         """Return once the system has all the input so far."""

@@ -5,12 +5,12 @@ from typing import Annotated
 from msgspec import Meta
 
 from fleet.core.tools import Tool
-from fleet.desktop.screen import Button, Direction, Modifier
+from fleet.desktop.screen import Button, Direction
 
 _X = Annotated[int, Meta(description="Pixels from the left edge of the screenshot.")]
 _Y = Annotated[int, Meta(description="Pixels from the top edge of the screenshot.")]
 _Length = Annotated[int, Meta(ge=1, description="In the screenshot's pixels.")]
-_Held = Annotated[list[Modifier], Meta(description="Keys to hold down in the meantime.")]
+_Held = Annotated[list[str], Meta(description="Keys to hold meanwhile: ctrl, shift, alt or cmd.")]
 
 
 class DesktopTool(Tool):

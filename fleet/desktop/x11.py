@@ -2,37 +2,28 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any
 
 import mss
 from PIL.Image import Image
-from Xlib import X, error
-from Xlib.display import Display
+from Xlib import X
 
 from fleet.core.errors import FleetError
 from fleet.desktop.needs import WAYLAND
 from fleet.desktop.pictures import from_mss
-from fleet.desktop.screen import Area, Button, Direction, Modifier, Point, ScreenGone
+from fleet.desktop.screen import Area, Button, Direction, Modifier, Point, ScreenGone, Window
+from fleet.desktop.x11_connection import LOST, connect
 from fleet.desktop.x11_focus import Focus
 from fleet.desktop.x11_keyboard import Keyboard
+from fleet.desktop.x11_windows import activate, list_windows
 
 _BUTTONS = {"left": 1, "middle": 2, "right": 3}
 _WHEEL = {"up": 4, "down": 5, "left": 6, "right": 7}
-_LOST = (error.ConnectionClosedError, ConnectionError)
 
 
 class X11Screen:
     def __init__(self, display: str) -> None:
         self._name = display
-        try:
-            # Given no host, the library would go on to try TCP.
-            self._x: Any = Display(f"unix{display}" if display.startswith(":") else display)
-        except (error.DisplayError, OverflowError, *_LOST) as problem:
-            reason = getattr(problem, "msg", problem)
-            text = reason.decode(errors="replace") if isinstance(reason, bytes) else str(reason)
-            raise ScreenGone(
-                f"The display {display} has gone, or cannot be opened: {text.strip()}"
-            ) from None
+        self._x = connect(display)
         # What goes wrong without a reply concerns a window that has just closed.
         self._x.set_error_handler(lambda *_: None)
         self._root = self._x.screen().root
@@ -59,6 +50,14 @@ class X11Screen:
             return from_mss(self._camera.grab(area._asdict()))
         except mss.ScreenShotError as problem:
             raise ScreenGone(f"The display {self._name} gives no picture: {problem}") from None
+
+    def windows(self) -> list[Window]:
+        with self._connected():
+            return list_windows(self._x)
+
+    def activate(self, window: Window) -> None:
+        with self._connected():
+            activate(self._x, window)
 
     def move(self, point: Point) -> None:
         with self._connected():
@@ -91,9 +90,9 @@ class X11Screen:
         with self._connected():
             self._keyboard.press(modifiers, key)
 
-    def type(self, text: str) -> None:
+    def type(self, text: str) -> int:
         with self._connected():
-            self._keyboard.type(text)
+            return self._keyboard.type(text)
 
     def settle(self) -> None:
         with self._connected():
@@ -104,7 +103,7 @@ class X11Screen:
 
     def close(self) -> None:
         self._drop_camera()
-        with suppress(*_LOST):
+        with suppress(*LOST):
             self._keyboard.restore()
             self._x.close()
 
@@ -131,7 +130,7 @@ class X11Screen:
     def _connected(self) -> Iterator[None]:
         try:
             yield
-        except _LOST:
+        except LOST:
             raise ScreenGone(
                 f"The display {self._name} has gone, and its programs with it."
             ) from None

@@ -4,6 +4,7 @@ A character that the layout lacks is put on an unused key. A program looks a key
 gets round to the event, so such a key keeps its character for as long as possible.
 """
 
+import secrets
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -32,6 +33,9 @@ _UNICODE_KEYSYMS = 0x01000000
 _GROUP_MASK = 0x6000
 # Kept on the root window, so that the keys of a server that was killed are not lost for good.
 _BORROWED = "_FLEET_BORROWED_KEYS"
+# Names the last to type, who alone gives the keys back: another would take them from under it.
+_TYPIST = "_FLEET_TYPIST"
+_LOCKS = {X.LockMask: "Caps Lock", X.ShiftMask: "Shift"}
 _REMAP_SECONDS = 0.05
 _KEY_SECONDS = 0.002
 
@@ -54,7 +58,7 @@ class Keyboard:
         self._focus = focus
         self._unread: set[int] = set()
         """Borrowed keys whose presses the program may not have read yet."""
-        self._has_borrowed = False
+        self._mark = secrets.randbits(31)
 
     @contextmanager
     def holding(self, modifiers: Sequence[Modifier]) -> Iterator[None]:
@@ -72,24 +76,34 @@ class Keyboard:
                 codes += [self._find(layout, "shift")] * stroke.shifted + [stroke.code]
             self._tap(*dict.fromkeys(codes))
 
-    def type(self, text: str) -> None:
+    def type(self, text: str) -> int:
         with self._ready():
             shift = self._find(self._layout(), "shift")
-            while text:
-                strokes = self._strokes(text, self._active_layout())
-                for stroke in strokes:
-                    self._tap(*[shift] * stroke.shifted, stroke.code)
-                    self._x.flush()
-                    time.sleep(_KEY_SECONDS)
-                text = text[len(strokes) :]
+            strokes = self._strokes(text, self._active_layout())
+            for stroke in strokes:
+                self._tap(*[shift] * stroke.shifted, stroke.code)
+                self._x.flush()
+                time.sleep(_KEY_SECONDS)
+        return len(strokes)
 
     def restore(self) -> None:
-        if self._has_borrowed:
-            self._focus.await_reader()
-            for code in self._borrowed():
-                self._x.change_keyboard_mapping(code, [(X.NoSymbol, X.NoSymbol)])
-            self._root.delete_property(self._x.get_atom(_BORROWED))
+        if not (self._typed_last() and self._borrowed()):
+            return
+        self._focus.await_reader()
+        # Nobody may start to type between the look and the change.
+        self._x.grab_server()
+        try:
+            if self._typed_last():
+                for code in self._borrowed():
+                    self._x.change_keyboard_mapping(code, [(X.NoSymbol, X.NoSymbol)])
+                self._root.delete_property(self._x.get_atom(_BORROWED))
+        finally:
+            self._x.ungrab_server()
             self._x.sync()
+
+    def _typed_last(self) -> bool:
+        found = self._root.get_full_property(self._x.get_atom(_TYPIST), Xatom.CARDINAL)
+        return bool(found) and list(found.value) == [self._mark]
 
     def _strokes(self, keys: Sequence[str], layout: dict[int, _Stroke]) -> list[_Stroke]:
         """For as many of `keys` as the unused keys allow at once."""
@@ -101,6 +115,8 @@ class Keyboard:
             if keysym not in layout:
                 if not spare:
                     break
+                # The character that had this key is no longer on the keyboard.
+                layout = {old: stroke for old, stroke in layout.items() if stroke.code != spare[0]}
                 layout[keysym] = _Stroke(spare[0])
                 lent[spare[0]] = keysym
             strokes.append(stroke := layout[keysym])
@@ -119,7 +135,6 @@ class Keyboard:
             self._unread.clear()
         oldest_first = [*(code for code in borrowed if code not in keysyms), *keysyms]
         self._root.change_property(self._x.get_atom(_BORROWED), Xatom.CARDINAL, 32, oldest_first)
-        self._has_borrowed = True
         for code, keysym in keysyms.items():
             # Given once, a capital would be taken for its small letter.
             self._x.change_keyboard_mapping(code, [(keysym, keysym)])
@@ -160,16 +175,30 @@ class Keyboard:
 
     @contextmanager
     def _ready(self) -> Iterator[None]:
-        """Caps Lock is off in the meantime."""
+        """Caps Lock and Shift Lock are off in the meantime."""
+        self._root.change_property(self._x.get_atom(_TYPIST), Xatom.CARDINAL, 32, [self._mark])
         self._focus.prepare_for_keys()
-        is_locked = self._root.query_pointer().mask & X.LockMask
-        codes = filter(None, self._x.get_modifier_mapping()[X.LockMapIndex] if is_locked else ())
-        lock = list(codes)[:1]
-        self._tap(*lock)
+        locks = self._lock_keys(self._root.query_pointer().mask)
+        self._tap(*locks)
         try:
+            state = self._root.query_pointer().mask
+            if stuck := [name for mask, name in _LOCKS.items() if state & mask]:
+                raise FleetError(
+                    f"Typing stopped, as {stuck[0]} is on and would change the keys. "
+                    "Ask the user to release it."
+                )
             yield
         finally:
-            self._tap(*lock)
+            self._tap(*locks)
+
+    def _lock_keys(self, state: int) -> list[int]:
+        """The keys that switch the locks that are on."""
+        codes = []
+        if state & X.LockMask:
+            codes += [code for code in self._x.get_modifier_mapping()[X.LockMapIndex] if code][:1]
+        if state & X.ShiftMask and (key := self._layout().get(XK.string_to_keysym("Shift_Lock"))):
+            codes.append(key.code)
+        return codes
 
     def _tap(self, *codes: int) -> None:
         # Presses and releases leave in one write, so not even a kill leaves a key down.

@@ -20,7 +20,7 @@ SIZE = (1280, 800)
 # Far above the displays of people, so that none of theirs is ever taken.
 _NUMBERS = range(1000, 50_000)
 _TRIES = 5
-_FAMILY_LOCAL, _FAMILY_WILD = 256, 65535
+_FAMILY_LOCAL, FAMILY_WILD = 256, 65535
 
 
 class Xvfb(NamedTuple):
@@ -76,7 +76,7 @@ def _start(program: str, folder: Folder, size: tuple[int, int]) -> Xvfb:
 def _authority(cookie: bytes) -> bytes:
     """python-xlib reads only the first entry. The second outlasts a change of host name."""
     content = b""
-    for family, host in ((_FAMILY_LOCAL, socket.gethostname().encode()), (_FAMILY_WILD, b"")):
+    for family, host in ((_FAMILY_LOCAL, socket.gethostname().encode()), (FAMILY_WILD, b"")):
         content += struct.pack(">H", family)
         for field in (host, b"", b"MIT-MAGIC-COOKIE-1", cookie):
             content += struct.pack(">H", len(field)) + field

@@ -13,6 +13,7 @@ from fleet.desktop.turns import Turn
 from tests.desktop.support import decode
 
 SHIFT, CONTROL, COMMAND = 1 << 17, 1 << 18, 1 << 20
+ARROW = 1 << 21 | 1 << 23
 MOVED, DOWN, DRAGGED, UP = 5, 1, 6, 2
 
 
@@ -20,6 +21,9 @@ class Quartz:
     kCGHIDEventTap, kCGScrollEventUnitLine, kCGMouseEventClickState = 0, 1, 1
     kCGEventFlagMaskShift, kCGEventFlagMaskControl = SHIFT, CONTROL
     kCGEventFlagMaskAlternate, kCGEventFlagMaskCommand = 1 << 19, COMMAND
+    kCGWindowListOptionOnScreenOnly, kCGNullWindowID = 1, 0
+    kCGWindowNumber, kCGWindowOwnerPID, kCGWindowLayer = "number", "pid", "layer"
+    kCGWindowBounds, kCGWindowAlpha = "bounds", "alpha"
     kCGEventMouseMoved = MOVED
     kCGEventLeftMouseDown, kCGEventLeftMouseDragged, kCGEventLeftMouseUp = DOWN, DRAGGED, UP
     kCGEventRightMouseDown, kCGEventRightMouseDragged, kCGEventRightMouseUp = 3, 7, 4
@@ -29,6 +33,8 @@ class Quartz:
         self.posted, self.requested = [], []
         self.granted = {"screen", "events"}
         self.fails_on = None
+        self.apps = []
+        self.user_holds = 0
         # Part of a French layout, where A is not where an American keyboard has it.
         self.layout = {0: "q", 8: "c", 12: "a", 17: "t"}
 
@@ -66,6 +72,16 @@ class Quartz:
     def CGEventSetIntegerValueField(self, event, field, value):
         event.clicks = value
 
+    def CGWindowListCopyWindowInfo(self, option, window):
+        bounds = {"X": 0.0, "Y": 0.0, "Width": 800.0, "Height": 600.0}
+        return [
+            {"number": pid, "pid": pid, "layer": layer, "alpha": 1.0, "bounds": bounds}
+            for pid, layer in [(1, 25), *((pid, 0) for pid in self.apps)]
+        ]
+
+    def CGEventGetFlags(self, event):
+        return self.user_holds | (ARROW if getattr(event, "code", 0) in range(123, 127) else 0)
+
     def CGEventSetFlags(self, event, flags):
         event.flags = flags
 
@@ -73,6 +89,17 @@ class Quartz:
         if self.fails_on is not None and getattr(event, "code", None) == self.fails_on:
             raise FleetError("refused")
         self.posted.append(event)
+
+
+def appkit(quartz):
+    def find(pid):
+        def activate(options):
+            quartz.apps.sort(key=lambda other: other != pid)
+
+        return SimpleNamespace(activateWithOptions_=activate)
+
+    apps = SimpleNamespace(runningApplicationWithProcessIdentifier_=find)
+    return SimpleNamespace(NSRunningApplication=apps)
 
 
 class RetinaCamera:
@@ -90,7 +117,7 @@ class MacTests(SynchronousTestCase):
         self.quartz = Quartz()
 
         def open_screen(display):
-            return MacScreen(self.quartz, lambda: nullcontext(RetinaCamera()))
+            return MacScreen(self.quartz, appkit(self.quartz), lambda: nullcontext(RetinaCamera()))
 
         self.desk = Desk(lambda: "macOS", Turn(), open_screen=open_screen)
 
@@ -141,6 +168,30 @@ class MacTests(SynchronousTestCase):
         self.assertEqual(
             self.events("code down flags", "key", combo="Cmd+Shift+A"), pressed + released
         )
+
+    def test_shortcut_without_latin_letters(self):
+        """A letter or digit that the layout lacks is the key of an American keyboard."""
+        self.quartz.layout = {0: "ф", 8: "с"}
+        for key, code in {"a": 0, "c": 8, "t": 17, "5": 23, "0": 29, "p": 35, "m": 46}.items():
+            self.assertEqual(self.events("code", "key", combo=f"cmd+{key}")[1], (code,))
+        self.assertEqual(self.events("text", "key", combo="c"), [("c",), ("c",)])
+
+    def test_arrow_flags(self):
+        """An arrow keeps its own flags, and takes no modifier from the user's hands."""
+        self.quartz.user_holds = SHIFT
+        arrow = self.events("code flags", "key", combo="ctrl+left")[1]
+        self.assertEqual(arrow, (123, CONTROL | ARROW))
+
+    def test_app_is_brought_back(self):
+        """Keys go to the app that was clicked, and nowhere once it has closed."""
+        self.quartz.apps = [70, 80]
+        self.events("kind", "click", x=5, y=5)
+        self.quartz.apps = [80, 70]
+        self.assertTrue(self.events("code", "key", combo="enter"))
+        self.assertEqual(self.quartz.apps, [70, 80])
+        self.quartz.apps = [80]
+        self.assertRaises(FleetError, self.events, "code", "key", combo="enter")
+        self.assertEqual(self.quartz.posted, [])
 
     def test_nothing_stays_down(self):
         """A key that the Mac lacks presses nothing, and a failure releases the modifiers."""

@@ -70,7 +70,7 @@ class NeedTests(SynchronousTestCase):
         desk = Desk(lambda: find_display({"DISPLAY": ":59000", "WAYLAND_DISPLAY": "w"}), Turn())
         with mock.patch.object(sys, "platform", "linux"):
             error = self.assertRaises(FleetError, desk.call, "screenshot", {})
-        self.assertRegex(str(error), 'Wayland.*"desktop": "private"')
+        self.assertRegex(str(error), 'Wayland.*"desktop": "private".*--display')
 
     def test_extra(self):
         """A missing library names the command that installs it."""

@@ -78,7 +78,7 @@ class UseTests(ServerTestCase):
         tools.call("drag", **SLIDE)
         program.until(slider=100)
         tools.call("click", **PAD, count=2)
-        tools.call("click", **PAD, button="right", hold=["ctrl"])
+        tools.call("click", **PAD, button="right", hold=["Ctrl"])
         program.until(buttons=[["single", 1, 0], ["double", 1, 0], ["single", 3, X.ControlMask]])
 
         tools.call("click", x=850, y=100)
@@ -141,6 +141,7 @@ class TroubleTests(ServerTestCase):
             ("key", {"combo": "ctrl+entr"}, "'entr' is an unknown key. Did you mean enter?"),
             ("type", {"text": "lost\x1b"}, "U+001B cannot be typed"),
             ("scroll", {**ROWS, "direction": "back"}, "$.direction"),
+            ("click", {**PAD, "hold": ["hyper"]}, "'hyper' is no modifier"),
             ("click", {"x": 1}, "missing required field `y`"),
             ("paste", {}, "There is no tool 'paste'"),
         ):

@@ -139,6 +139,13 @@ class TurnTests(SynchronousTestCase):
         rig.start({"name": "p", "count": 5})
         self.assertEqual(rig.hosts(), [])
 
+    def test_stray_output(self):
+        """What a host prints beside its reports is passed over."""
+        self.start({"name": "w", "tasks": ["one"]})
+        self.rig.hosts()[0]._write(b"Warning from a library")
+        self.rig.grant()
+        self.assertEqual(self.rig.busy(), {"w": "one"})
+
     def test_reboot_in_a_check(self):
         """A check that runs again waits for a new display."""
         rig = self.rig

@@ -2,7 +2,9 @@
 
 import os
 import shlex
+import signal
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from unittest import mock
 
@@ -48,6 +50,10 @@ def displays_of(fleet):
 def stop_at_cleanup(test):
     """A killed Xvfb would leave its socket behind."""
     test.addCleanup(lambda: [xvfb.terminate() for xvfb in displays_of(test.fleet)])
+
+
+def _shot_errands(fleet):
+    return [process for process in fleet.processes() if "shot" in process.cmdline()]
 
 
 def _gives_picture(fleet, worker):
@@ -214,6 +220,12 @@ class StandinTests(StandinTestCase):
         fleet.until_worker("w", status="running")
         (lost,) = displays_of(fleet)
         display = lost.cmdline()[1]
+        lost.suspend()
+        with ThreadPoolExecutor() as pool:
+            shot = pool.submit(fleet.call, "desktop.shot", worker="w")
+            # This spares the wait for its own alarm.
+            until(lambda: _shot_errands(fleet))[0].send_signal(signal.SIGALRM)
+            self.assertIn("gives no picture: it does not answer", str(shot.exception()))
         lost.kill()
         until(lambda: not is_alive(lost.pid) and _gives_picture(fleet, "w"), "a new display")
         repository.commit({"moved": "the base"})
