@@ -3,8 +3,9 @@
 import base64
 import os
 import struct
-from pathlib import Path
 from typing import Any
+
+from fleet.process.files import replace_file
 
 
 class Folder:
@@ -23,7 +24,7 @@ class Folder:
         os.makedirs(self.path, mode=0o700, exist_ok=True)
 
     def keep_picture(self, png: bytes) -> None:
-        write_privately(self.picture, png)
+        replace_file(self.picture, png)
 
     def last_shot(self) -> dict[str, Any] | None:
         try:
@@ -42,13 +43,3 @@ def as_shot(png: bytes, seconds: float) -> dict[str, Any]:
     width, height = struct.unpack_from(">II", png, 16)
     encoded = base64.b64encode(png).decode()
     return {"png": encoded, "width": width, "height": height, "time": int(1000 * seconds)}
-
-
-def write_privately(path: str, content: bytes) -> None:
-    draft = Path(f"{path}.{os.getpid()}")
-    try:
-        draft.touch(mode=0o600)
-        draft.write_bytes(content)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)

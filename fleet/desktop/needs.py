@@ -17,10 +17,11 @@ WAYLAND = f"This is a Wayland session, which lets no program see or steer anothe
 def check_extra() -> None:
     libraries = ("mss", "PIL", "Quartz" if sys.platform == "darwin" else "Xlib")
     if missing := [name for name in libraries if find_spec(name) is None]:
+        from fleet.process.extras import how_to_install
+
         raise FleetError(
             f"Computer use needs Fleet's `desktop` extra ({', '.join(missing)} not found). "
-            "In Fleet's checkout, run `pipx install --force '.[desktop]'` "
-            "or `pip install '.[desktop]'`."
+            + how_to_install("desktop")
         )
 
 

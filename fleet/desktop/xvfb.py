@@ -13,8 +13,9 @@ from typing import NamedTuple
 
 from fleet.core.errors import FleetError
 from fleet.core.text import one_line
-from fleet.desktop.files import Folder, write_privately
+from fleet.desktop.files import Folder
 from fleet.desktop.needs import find_xvfb
+from fleet.process.files import replace_file
 
 SIZE = (1280, 800)
 # Far above the displays of people, so that none of theirs is ever taken.
@@ -33,7 +34,7 @@ def running_xvfb(folder: Folder, size: tuple[int, int] = SIZE) -> Iterator[Xvfb]
     """A folder gets the same display each time if it is free, so its clients find it again."""
     program = find_xvfb(os.environ)
     folder.create()
-    write_privately(folder.cookie, _authority(secrets.token_bytes(16)))
+    replace_file(folder.cookie, _authority(secrets.token_bytes(16)))
     xvfb = _start(program, folder, size)
     try:
         yield xvfb

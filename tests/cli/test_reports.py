@@ -23,7 +23,7 @@ def task(id, **fields):
     record = {"id": id, "worker": "api", "pool": None, "project": "shop", "text": "Fix it"}
     record |= {"state": "done", "attempts": 1, "result": None, "error": None}
     record |= dict.fromkeys(["name", "at", "cron", "check", "checkPassed", "checkOutput", "url"])
-    record |= dict.fromkeys(["waitsFor", "branch", "base", "worktree", "diff", "landing"])
+    record |= dict.fromkeys(["waitsFor", "branch", "base", "worktree", "diff", "landing", "source"])
     record |= {"mergePlace": None, "priority": 0, "after": [], "commits": []}
     return (
         record | {"costUsd": 0, "costComplete": True, "attemptLog": [], "transcript": []} | fields

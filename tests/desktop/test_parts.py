@@ -76,7 +76,7 @@ class NeedTests(SynchronousTestCase):
         """A missing library names the command that installs it."""
         with mock.patch.dict(sys.modules, mss=None):
             error = self.assertRaises(FleetError, check_extra)
-        self.assertRegex(str(error), r"mss not found.*pip install '\.\[desktop\]'")
+        self.assertRegex(str(error), r"mss not found.*pip install 'mss")
 
 
 class WorkersTurnTests(SynchronousTestCase):
