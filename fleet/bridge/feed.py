@@ -67,10 +67,7 @@ class Feed:
     def select(self, request: ListEvents) -> Selection:
         check_path(request.cwd, "cwd")
         scope = Scope(self._engine, request.cwd)
-        if request.worker:
-            worker = scope.worker(request.worker)
-            return Selection(request.cwd, worker.project.id, worker.record.name)
-        return Selection(request.cwd, scope.only.id if scope.only else None, None)
+        return Selection(request.cwd, *scope.event_filter(request.worker))
 
     def page(self, selection: Selection, since: int | None, limit: int) -> Page:
         place = selection, since, limit

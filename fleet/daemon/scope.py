@@ -72,6 +72,13 @@ class Scope:
             raise UsageError(f"{label} was removed from the fleet. Bring it back, or name another.")
         return found[0], name
 
+    def event_filter(self, label: str | None) -> tuple[int | None, str | None]:
+        """The project's id and the worker's name, as the event log takes them."""
+        if label:
+            worker = self.worker(label)
+            return worker.project.id, worker.record.name
+        return self.only.id if self.only else None, None
+
     def task(self, id: int) -> Task:
         """Ids are unique across projects, so any task can be named from anywhere."""
         if task := self.engine.store.get(Task, id):

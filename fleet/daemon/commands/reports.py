@@ -88,11 +88,9 @@ def cost(scope: Scope, request: requests.Cost) -> Json:
 
 class _EventCursor:
     def __init__(self, scope: Scope, request: requests.ListEvents) -> None:
-        worker = scope.worker(request.worker) if request.worker else None
-        project = worker.project if worker else scope.only
         self._engine = scope.engine
         self._cwd = request.cwd
-        self._filter = (project.id if project else None, worker.record.name if worker else None)
+        self._filter = scope.event_filter(request.worker)
         self._since = request.since
         self._limit = request.limit
         self._has_replied = False
