@@ -95,6 +95,7 @@ class Inbox(View):
             ]
         detail = self._pager.rows(width, height - len(rows) - 1)
         title = f"Inbox {list(entries).index(entry['id']) + 1} of {len(entries)}: {entry['kind']}"
+        title += f" of task {entry['task']}" if entry["kind"] == "failure" and entry["task"] else ""
         return [*rows, Divider(title, self._pager.more()), *detail]
 
     def _entry(self) -> Record | None:

@@ -47,6 +47,9 @@ def roster_lines(
                 mark, style, doing = "?", "attention", ("attention", entry["summary"])
             elif worker["paused"] and worker["status"] != "error":
                 mark, style = "‖", "attention"
+            if not mirror.link.connected:
+                # It may have been stopped, or may be working on.
+                mark, status, style, doing = "·", "UNKNOWN", "faint", ("faint", doing[1])
         line: Line = [
             (style, f"{mark} "),
             (

@@ -11,6 +11,7 @@ import psutil
 from fleet.client.launch import TWISTD
 from fleet.client.locks import daemon_exists
 from tests.chaos.evidence import Kill
+from fleet.process.python import python_command
 from tests.support.fleet import FLEET, is_alive, until
 from tests.support.model import PATIENCE_SECONDS
 
@@ -21,7 +22,7 @@ _SERVING_SECONDS = 0.25
 _LIVES_FOR_EXTRAS = 25
 _EXTRAS = {"claude": 2, "keeper": 1, "everything": 1}
 _JOBS = {"prepare": 1, "finish": 1, "land": 2, "remove": 1}
-_JOB_PROGRAM = "from fleet.git.job import main; main()"
+_JOB_PROGRAM = python_command("fleet.git.job")[-1].partition(" from ")[2]
 _JOB_WAIT_SECONDS = 1.5
 _JOB_SECONDS = 0.1
 _STARTS = {(FLEET, "start"): 1, (*TWISTD, "fleet", "--no-project"): 3}

@@ -49,7 +49,7 @@ class MirrorTests(SynchronousTestCase):
         self.daemon.emit("before")
         self.daemon.stop()
         self.daemon.emit("during")
-        self.assertIn("The daemon is gone", self.rig.screen())
+        self.assertRegex(self.rig.screen(), "(?s)api +UNKNOWN.*The daemon is gone")
         self.daemon.running = True
         self.assertNotIn("The daemon is gone", self.rig.screen())
         self.daemon.emit("after")
