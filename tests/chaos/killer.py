@@ -10,8 +10,8 @@ import psutil
 
 from fleet.client.launch import TWISTD
 from fleet.client.locks import daemon_exists
-from tests.chaos.evidence import Kill
 from fleet.process.python import python_command
+from tests.chaos.evidence import Kill
 from tests.support.fleet import FLEET, is_alive, until
 from tests.support.model import PATIENCE_SECONDS
 
