@@ -24,6 +24,7 @@ _POLL_SECONDS = 0.01
 _MAX_OPEN_REQUESTS = 1000
 _VERSION = json.dumps(__version__).encode()
 
+_to_json = json.JSONEncoder(check_circular=False).encode
 _log = Logger()
 
 
@@ -39,7 +40,7 @@ class Encoded:
 
 
 def encode(result: Any) -> bytes:
-    return result.json if isinstance(result, Encoded) else json.dumps(result).encode()
+    return result.json if isinstance(result, Encoded) else _to_json(result).encode()
 
 
 def error_view(error: FleetError) -> dict[str, str]:

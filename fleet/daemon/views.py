@@ -23,11 +23,10 @@ def worker_view(
     scope: Scope, worker: Worker, counts: Counter[str], request: int | None, brief: bool
 ) -> Json:
     record, run, session = worker.record, worker.run, worker.session
+    settings, total, queued = record.settings, counts.total(), counts.get("queued", 0)
     task = worker.assignment.task if worker.assignment else worker.failed_task
     terminal = worker.terminal.registration if worker.terminal else None
-    route = (
-        run.attempt.route if run else (terminal.worker if terminal else record.settings).routes[0]
-    )
+    route = run.attempt.route if run else (terminal.worker if terminal else settings).routes[0]
     lead = scope.engine.workers.get(record.lead_id or 0)
     length = _BRIEF_CHARACTERS if brief else _LISTED_CHARACTERS
     view: Json = {
@@ -35,8 +34,8 @@ def worker_view(
         "note": record.note,
         "currentTask": task and shorten(task.text, length),
         "currentTaskId": task and task.id,
-        "taskIndex": counts.total() - counts["queued"] - counts["failed"],
-        "totalTasks": counts.total(),
+        "taskIndex": total - queued - counts.get("failed", 0),
+        "totalTasks": total,
         "sessionId": (task and task.session_id)
         or (session and session.launch.session_id)
         or record.session_id,
@@ -49,12 +48,12 @@ def worker_view(
         "model": (run and run.attempt.model) or route.model,
         "project": worker.project.name,
         "request": request and entry_name(request),
-        "pool": record.settings.pool and scope.label(worker.project, record.settings.pool),
-        "role": record.settings.role,
+        "pool": settings.pool and scope.label(worker.project, settings.pool),
+        "role": settings.role,
         "lead": lead and scope.label(lead.project, lead.record.name),
         "color": record.color,
-        "node": record.settings.node,
-        "desktop": record.settings.desktop,
+        "node": settings.node,
+        "desktop": settings.desktop,
         "paused": record.paused,
         "stopped": record.duty is not Duty.ON,
         "interactive": worker.terminal is not None,
@@ -63,7 +62,7 @@ def worker_view(
     if not brief:
         queries = scope.engine.store.tasks
         listing = (record.project_id, record.name, _LISTED_TASKS, length)
-        view["pendingTasks"] = queries.texts_queued(*listing) if counts["queued"] else []
+        view["pendingTasks"] = queries.texts_queued(*listing) if queued else []
         view["completedTasks"] = queries.texts_done(*listing) if counts["done"] else []
     return view
 
