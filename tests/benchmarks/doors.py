@@ -1,4 +1,4 @@
-"""The ways into a fleet that are timed from outside: the console, MCP and the bridge."""
+"""The ways into a fleet that are timed from outside: the console, MCP, ACP and the bridge."""
 
 import json
 import os
@@ -8,9 +8,10 @@ import termios
 import threading
 import time
 from collections.abc import Callable
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from typing import NamedTuple
 
+from tests.acp.editor import Editor
 from tests.support.bridge import Device, ask, pair_device, start_bridge
 from tests.support.fleet import FLEET, until
 
@@ -105,6 +106,13 @@ def over_the_bridge(fleet):
     device = pair_device(fleet)
     with device.websocket() as websocket:
         yield device, lambda command, **fields: ask(websocket, command, **fields)["result"]
+
+
+@contextmanager
+def in_an_editor(fleet):
+    """A function that loads a worker's conversation over ACP, and one that lists them."""
+    with closing(Editor(fleet)) as editor:
+        yield editor.load, lambda: editor.call("list_sessions", cwd=editor.folder)
 
 
 class Doors(NamedTuple):

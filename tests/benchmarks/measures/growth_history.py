@@ -2,7 +2,7 @@
 
 from contextlib import contextmanager
 
-from tests.benchmarks.doors import every_door, open_task_list
+from tests.benchmarks.doors import every_door, in_an_editor, open_task_list
 from tests.benchmarks.growth import Feature, compare, flat, linear
 from tests.benchmarks.harness import on_standin
 from tests.benchmarks.history import between_daemons, fill_log, finish_queued_tasks, queue_tasks
@@ -26,7 +26,10 @@ def scene(size):
         (one_line := fleet.root / "one.jsonl").write_text('{"text": "More", "after": ["first"]}')
         fleet.add("b", "First", name="first")
         late = size // 2 - 1
-        with every_door(fleet) as (screen, tool, device, websocket):
+        with (
+            every_door(fleet) as (screen, tool, device, websocket),
+            in_an_editor(fleet) as (load, list_threads),
+        ):
             commands = [
                 ("status", "--json"),
                 ("logs",),
@@ -48,6 +51,8 @@ def scene(size):
                 flat("HTTP, the status", device.get, "/api/status"),
                 flat("WebSocket, the newest tasks", websocket, "task.recent"),
                 flat("WebSocket, a page of events", websocket, "events.list", since=late),
+                flat("ACP, the list of threads", list_threads),
+                flat("ACP, loading a worker's thread", load, "a"),
             ]
 
 

@@ -2,7 +2,7 @@
 
 from contextlib import contextmanager
 
-from tests.benchmarks.doors import every_door
+from tests.benchmarks.doors import every_door, in_an_editor
 from tests.benchmarks.growth import Feature, compare, flat, linear
 from tests.benchmarks.harness import finish, on_standin
 
@@ -20,7 +20,10 @@ def scene(size):
     with on_standin() as fleet:
         fleet.start({"name": "a", "tasks": [text]})
         finish(fleet)
-        with every_door(fleet) as (screen, tool, device, websocket):
+        with (
+            every_door(fleet) as (screen, tool, device, websocket),
+            in_an_editor(fleet) as (load, _),
+        ):
 
             def open_task():
                 screen.answer_to("t", "bigline")
@@ -37,4 +40,5 @@ def scene(size):
                 flat("MCP `task_get`", tool, "task_get", id=1),
                 flat("HTTP, the task", device.get, "/api/tasks/1"),
                 flat("WebSocket, the task", websocket, "task.show", task=1),
+                flat("ACP, loading its thread", load, "a"),
             ]
