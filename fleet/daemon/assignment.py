@@ -183,7 +183,7 @@ class Assignment(Tracked):
         engine, worker = self._engine, self._worker
         program = engine.projects.job_program(worker.project, worker.record.settings, job)
         if program is None and worker.terminal:
-            program = engine.projects.errand(worker.project, job)
+            program = engine.projects.plain_program(worker.project, job)
         if program:
             self.job = RunningJob.start(engine, self.task, job, program, worker.ring)
         else:

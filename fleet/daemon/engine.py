@@ -53,7 +53,7 @@ class Machine:
     """What the engine needs of the computer that it runs on."""
 
     new_process: ProcessFactory
-    run_errand: Callable[[Program], Deferred[bytes]]
+    run_briefly: Callable[[Program], Deferred[bytes]]
     """For a job that need not outlive the daemon. It gives the job's output."""
     slots: int
     starts: int
@@ -68,7 +68,7 @@ class Engine:
         self.store = journal.store
         self.home = home
         self.new_process = machine.new_process
-        self.run_errand = machine.run_errand
+        self.run_briefly = machine.run_briefly
         self.is_alive = machine.is_alive
         self.awake = machine.awake
         self.upsets = 0

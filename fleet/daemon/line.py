@@ -54,7 +54,11 @@ class Line(Tracked):
             self._alarm.set(wait)
         elif task := engine.store.tasks.head_of(self._name):
             wanted, project = self._job_for(task), engine.projects.by_id[task.project_id]
-            if program := engine.projects.job_program(project, engine.settings_of(task), wanted):
+            program = engine.projects.job_program(project, engine.settings_of(task), wanted)
+            if not program and isinstance(wanted, Send):
+                # The hub waits for it, and must not wait for a secret that is missing here.
+                program = engine.projects.plain_program(project, wanted)
+            if program:
                 self.job = RunningJob.start(engine, task, wanted, program, self._ring)
 
     def release(self) -> None:

@@ -72,4 +72,4 @@ class PaneDriver:
         # A socket's address is short, so it is named from inside its folder.
         folder, socket = os.path.split(self._pane.socket)
         command = [self._pane.tmux, "-u", "-S", socket, *arguments]
-        return self._engine.run_errand(Program(command, folder, {}, 0o077))
+        return self._engine.run_briefly(Program(command, folder, {}, 0o077))

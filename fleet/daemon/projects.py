@@ -120,7 +120,7 @@ class Projects(Tracked):
     ) -> Program:
         return Program(command, "/", self._keyless(project, settings), project.umask)
 
-    def errand(self, project: Project, job: AnyJob) -> Program:
+    def plain_program(self, project: Project, job: AnyJob) -> Program:
         plain = plain_environment(self.environments[project.id].shell, self._key_variables())
         return Program(job_command(job), "/", plain, project.umask)
 

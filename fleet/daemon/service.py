@@ -24,7 +24,7 @@ from fleet.core.rules import default_max_running
 from fleet.core.settings import Environment
 from fleet.daemon import api
 from fleet.daemon.callers import USER
-from fleet.daemon.cluster.link import Link
+from fleet.daemon.cluster.link_process import Link
 from fleet.daemon.courier import Courier
 from fleet.daemon.engine import Engine, Machine
 from fleet.daemon.exchange import Switchboard
@@ -111,7 +111,7 @@ class FleetService(MultiService):
         home = self._home
         machine = Machine(
             lambda *details: KeptProcess(self._reactor, home.workers, *details),
-            self._run_errand,
+            self._run_briefly,
             slots=default_max_running(psutil.virtual_memory().total),
             starts=max(2, os.cpu_count() or 1),
         )
@@ -132,7 +132,7 @@ class FleetService(MultiService):
             stray.discard()
         return engine
 
-    def _run_errand(self, program: Program) -> Deferred[bytes]:
+    def _run_briefly(self, program: Program) -> Deferred[bytes]:
         executable, *arguments = program.command
         ended: Deferred[tuple[bytes, bytes, int]] = getProcessOutputAndValue(
             executable, arguments, program.environment, program.cwd, reactor=self._reactor

@@ -34,9 +34,10 @@ def send(job: Send) -> Report:
         is_news = branch.head != job.unless
         if is_news:
             pushed = _push(branch.users, branch.base, f"+{branch.head}:{job.ref}")
-            if hook_refused(pushed):
-                said = f"The pre-push hook of {branch.users.path} refused the task's branch."
-                raise Problem(said, pushed.output + pushed.errors, cause="repository")
+            if hook_refused(pushed) or "\t[remote rejected]" in pushed.output:
+                who = "The pre-push hook" if hook_refused(pushed) else "The git remote"
+                said = f"{who} refused the task's branch from {branch.users.path}."
+                raise Problem(said, pushed.output + pushed.errors, cause="hook")
             if pushed.code:
                 raise _unreachable("push to", pushed)
         parcel = Parcel(
@@ -80,10 +81,9 @@ def _take_back(job: Receive, lent: Workspace) -> Report:
     branch, parcel = TaskBranch(lent), job.parcel
 
     def steps() -> Report:
-        apart = ""
         if parcel.ref and branch.head != parcel.head:
             _fetch(branch.users, branch.base, parcel)
-            apart = _set_aside(branch, lent, job.authorship)
+            _set_aside(branch, lent, job.authorship)
             if not branch.tree.is_present:
                 _point(branch.users, branch.name, parcel.head)
                 branch.head, branch.exists = parcel.head, True
@@ -97,37 +97,46 @@ def _take_back(job: Receive, lent: Workspace) -> Report:
                 with suppress(Problem):
                     branch.open(job.place.setup)
             # A deletion gives a hook nothing to look at, and one that fails only leaves a ref.
-            _push(branch.users, branch.base, f":{parcel.ref}", "--no-verify")
+            with suppress(Problem):
+                _push(branch.users, branch.base, f":{parcel.ref}", "--no-verify", seconds=30)
         branch.checked = parcel.checked
         branch.facts.conflict = msgspec.convert(parcel.conflict, Conflict | None)
         branch.tree.notes.save()
+        apart = _account_for_aside(branch, lent, job.authorship)
         return Report(verdict="ok" if branch.commits else "unchanged", left_apart=apart)
 
     return branch.report(steps)
 
 
-def _set_aside(branch: TaskBranch, lent: Workspace, authorship: Authorship) -> str:
+def _set_aside(branch: TaskBranch, lent: Workspace, authorship: Authorship) -> None:
     """Keep what was done here while the task was away."""
     save_leftovers(branch, authorship)
-    if branch.head == lent.head:
+    if branch.head != lent.head:
+        _point(branch.users, _aside(lent), branch.head)
+
+
+def _account_for_aside(branch: TaskBranch, lent: Workspace, authorship: Authorship) -> str:
+    if not branch.users.tip(_aside(lent)):
         return ""
-    name = f"{branch.name}-{branch.head[:8]}"
-    _point(branch.users, name, branch.head)
     return (
         f"{branch.name} was changed here while a node worked on task {authorship.task}. "
-        f"Those changes are on the branch {name}."
+        f"Those changes are on the branch {_aside(lent)}."
     )
+
+
+def _aside(lent: Workspace) -> str:
+    return f"{lent.branch}-after-{lent.head[:8]}"
 
 
 def _point(users: Git, branch: str, commit: str) -> None:
     users("update-ref", HEADS + branch, commit, takes=locks.of_refs(HEADS + branch))
 
 
-def _push(users: Git, base: str, refspec: str, *more: str) -> Result:
+def _push(
+    users: Git, base: str, refspec: str, *more: str, seconds: float = _NETWORK_SECONDS
+) -> Result:
     options = (*more, "--porcelain", "--no-follow-tags", "--recurse-submodules=no")
-    return users.attempt(
-        "push", *options, "--", remote_for(users, base), refspec, seconds=_NETWORK_SECONDS
-    )
+    return users.attempt("push", *options, "--", remote_for(users, base), refspec, seconds=seconds)
 
 
 def _fetch(users: Git, base: str, parcel: Parcel) -> None:

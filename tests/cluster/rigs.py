@@ -17,7 +17,7 @@ _beats = count()
 class Rigs:
     def __init__(self):
         self.machines, self.cards, self.in_flight = {}, {}, []
-        self.cut_off = set()
+        self.cut_off, self.versions = set(), {}
         self.disturb = lambda packets: packets
         self._attached, self._steady, self._renewed, self._now = {}, {}, {}, 0
 
@@ -64,7 +64,7 @@ class Rigs:
                 reachable[packet.recipient].hear(packet)
 
     def pass_time(self, seconds):
-        """With a roll call each second."""
+        """With a roll call each second, which is twice as often as a link's."""
         for _ in range(seconds):
             self._now += 1
             for name, renewed in self._renewed.items():
@@ -93,7 +93,11 @@ class Rigs:
             self.in_flight.append(line)
         elif isinstance(line, Renew):
             identity = self._attached[name].membership.identity
-            facts = {"identity": identity, "version": __version__, "beat": str(next(_beats))}
+            facts = {
+                "identity": identity,
+                "version": self.versions.get(name, __version__),
+                "beat": str(next(_beats)),
+            }
             self.cards[name], self._renewed[name] = replace(line.card, **facts), self._now
 
 

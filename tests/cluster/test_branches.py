@@ -70,3 +70,19 @@ class BranchTests(SynchronousTestCase):
         self.assertEqual(self.hub.call("task.cancel", task=id)["state"], "cancelled")
         (kept,) = node.call("worktree.list")
         self.assertIn(kept["path"], self.hub.until_entry("notification")["summary"])
+
+    def test_refused_push(self):
+        """The task fails, not the worker, and a retry still has what the user asked for."""
+        hub, node = self.hub, self.cluster.join("a", {"name": "project", "count": 1})
+        id = hub.add("project", "[sh echo one > work]")
+        hub.wait()
+        hook = self.cluster.remote.path / "hooks/pre-receive"
+        hook.write_text("#!/bin/sh\nif grep -q task-; then echo too large; exit 1; fi\n")
+        hook.chmod(0o755)
+        hub.run("task", "revise", id, "[sh echo two > more]")
+        self.assertRegex(hub.until_entry("failure")["summary"], "(?s)remote refused.*too large")
+        hook.unlink()
+        hub.run("task", "retry", id)
+        hub.wait()
+        self.assertEqual(self.git("show", f"{hub.task(id)['branch']}:more"), "two")
+        self.assertTrue(node.call("worktree.list"))

@@ -2,8 +2,6 @@
 
 from random import Random
 
-from msgspec.structs import replace
-
 from fleet.core.errors import FleetError
 from tests.cluster.rigs import LEASE, RigsTestCase
 
@@ -71,11 +69,19 @@ class FailureTests(RigsTestCase):
     def test_other_version(self):
         """A node of another version is named, and given nothing."""
         self.pair()
-        self.rigs.cut_off.add("a")
-        self.rigs.cards["a"] = replace(self.rigs.cards["a"], version="0.0.1")
+        self.rigs.versions["a"] = "0.0.1"
         self.rigs.pass_time(5)
         self.assertIn("runs Fleet 0.0.1", self.hub.call("node.list")[1]["state"])
         self.assertEqual(self.task(self.add("build"))["state"], "queued")
+
+    def test_upgrade_of_one_side(self):
+        """A node that the hub can no longer understand loses its task, and the inbox says why."""
+        self.pair()
+        id = self.add("build")
+        self.rigs.versions["a"] = "0.0.1"
+        self.rigs.pass_time(LEASE + 2)
+        self.assertEqual(self.task(id)["state"], "queued")
+        self.assertIn("runs Fleet 0.0.1", self.inbox()[0]["summary"])
 
     def test_removal(self):
         """A node at work is not removed. One that was removed says so."""

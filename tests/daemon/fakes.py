@@ -281,7 +281,7 @@ class Rig:
         self.effects_happen = True
         machine = Machine(
             lambda *details: FakeProcess(self, *details),
-            run_errand=None,
+            run_briefly=None,
             slots=self._slots,
             starts=2,
             awake=lambda: self.clock.seconds() - self.slept,

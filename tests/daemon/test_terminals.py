@@ -44,7 +44,7 @@ class TerminalTests(RigTestCase):
         """This process stands for the claude."""
         rig = self.rig
         rig.start({"name": "w", **keys})
-        rig.engine.run_errand = self.tmux
+        rig.engine.run_briefly = self.tmux
         loaded = load_project(str(rig.project), None, rig.shell, rig.engine.home)
         self.registration = Registration(
             token="t",

@@ -62,10 +62,12 @@ class Departures:
         assert errand and errand.parting and guest.workspace
         if not report.parcel:
             is_wanted_back = errand.recalled or not self._node.project.running
-            outcome = Outcome.STOPPED if is_wanted_back else Outcome.BROKEN
+            outcome = Outcome.FAILED if report.cause == "hook" else Outcome.BROKEN
+            outcome = Outcome.STOPPED if is_wanted_back else outcome
             reason = f"{explain(report)} Its work is kept on {self._node.membership.name}, "
             reason += f"in {guest.workspace.path}."
-            parting = replace(errand.parting, outcome=outcome, reason=reason, result=None)
+            # The hub must go on from where it stood, with its feedback and messages.
+            parting = Parting(outcome=outcome, reason=reason, attempts=errand.parting.attempts)
             guest.errand = replace(errand, parting=parting)
             if is_wanted_back:
                 summary = f"Task {guest.number} comes back without its work. {reason}"

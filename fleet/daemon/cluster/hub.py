@@ -11,7 +11,7 @@ from fleet.core.records import Attempt, Duty, Entry, Peer, Task, WorkerRecord
 from fleet.core.remote import Offer
 from fleet.core.settings import WorkerSettings
 from fleet.core.text import counted
-from fleet.core.wire import Card, Packet, Roll
+from fleet.core.wire import Card, Packet, Roll, beat_seconds
 from fleet.daemon.cluster.posting import Posting
 from fleet.daemon.cluster.side import Side
 from fleet.daemon.worker import Worker
@@ -108,14 +108,22 @@ class Hub(Side):
             return
         for name, card in roll.cards.items():
             peer = self.peers.get(name)
-            is_gone = peer and not (card and card.identity == peer.identity)
-            if peer and is_gone and not (peer.is_lost or self.is_online(peer)):
-                peer.is_lost = True
-                self._engine.wake_waiting()
-                reason = f"{name} was silent for {self.membership.lease:g} s"
-                if count := self._give_up_on(peer, reason):
-                    summary = f"{reason}. The hub has taken back {counted(count, 'task')}."
-                    self._engine.inbox.notify(summary, self.project, None, f"node {name}")
+            if peer and not (peer.is_lost or self.is_online(peer)):
+                self._judge_silence(peer, card)
+
+    def _judge_silence(self, peer: Peer, card: Card | None) -> None:
+        lease, is_there = self.membership.lease, card and card.identity == peer.identity
+        is_deaf = is_there and card and card.version != __version__
+        if is_there and not (
+            is_deaf and self.contacts[peer].quiet_rolls * beat_seconds(lease) > lease
+        ):
+            return
+        reason = f"{peer.name} {self.state_of(peer) if is_deaf else f'was silent for {lease:g} s'}"
+        peer.is_lost = True
+        self._engine.wake_waiting()
+        if (count := self._give_up_on(peer, reason)) or is_deaf:
+            summary = f"{reason}. The hub has taken back {counted(count, 'task')}."
+            self._engine.inbox.notify(summary, self.project, None, f"node {peer.name}")
 
     def _give_up_on(self, peer: Peer, reason: str) -> int:
         postings = (worker.assignment for worker in self.workers_on(peer.name))

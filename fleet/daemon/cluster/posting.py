@@ -9,7 +9,7 @@ from fleet.core import dispatches
 from fleet.core.jobs import AnyJob, Parcel, Prepare, Receive, Report, Send
 from fleet.core.lifecycle import State
 from fleet.core.prompts import briefing_on
-from fleet.core.records import Attempt, Entry, Note, Outcome, Task
+from fleet.core.records import Attempt, Entry, Outcome, Task
 from fleet.core.remote import Allowance, Ask, Errand, Parting, Progress
 from fleet.daemon import verdict
 from fleet.daemon.actor import Standing
@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 # A worker that hands a task straight back must not be given it again at once.
 _LEAST_WAIT_SECONDS = 2.0
+# For how long a cancel or a stop waits for the work to come in.
+_FETCH_GRACE_SECONDS = 15.0
 
 
 def progress_of(task: Task) -> Progress:
@@ -38,6 +40,7 @@ class Posting(Assignment):
         self._attempt: Attempt | None = None
         self._parcel: Parcel | None = None
         self._is_recalled = False
+        self._fetching_since: float | None = None
         self._standing = Standing(record.state, record.note, record.resumes_at)
         super().__init__(engine, worker, task)
 
@@ -58,6 +61,19 @@ class Posting(Assignment):
     def _is_online(self) -> bool:
         peer = self._hub and self._hub.peers.get(self._node)
         return bool(self._hub and peer and self._hub.is_online(peer))
+
+    @property
+    def _is_fetch_slow(self) -> bool:
+        since = self._fetching_since
+        return since is not None and self._engine.awake() - since >= _FETCH_GRACE_SECONDS
+
+    @property
+    def _gives_up_fetch(self) -> bool:
+        return self._is_fetch_slow and self.task.stopping is Outcome.CANCELLED
+
+    @property
+    def _leaves_fetch(self) -> bool:
+        return self._is_fetch_slow and not self._worker.project.running
 
     def awaits(self, attempt: Attempt) -> bool:
         return attempt is self._attempt and not attempt.parting
@@ -99,8 +115,10 @@ class Posting(Assignment):
             return super().step()
         if not (parting := attempt.parting):
             return self._await_node(attempt)
-        if not parting.parcel:
+        if not parting.parcel or self._gives_up_fetch:
             self._conclude(attempt, None)
+        elif self._leaves_fetch:
+            return Standing(State.PENDING, "Stopped: `fleet start` fetches its work")
         elif standing := self._await_rerun():
             return standing
         else:
@@ -138,7 +156,12 @@ class Posting(Assignment):
         if not (attempt := self._attempt):
             return super()._watch(job)
         if not job.ended:
-            return Standing(State.CHECKING, f"Fetching its work from {self._node}")
+            self._fetching_since = self._fetching_since or self._engine.awake()
+            if self._gives_up_fetch or self._leaves_fetch:
+                job.end()
+            return Standing(
+                State.CHECKING, f"Fetching its work from {self._node}", look_in=_FETCH_GRACE_SECONDS
+            )
         if report := self._report_of(job):
             self._tasks.record(self.task, report, has_check=False)
             self._conclude(attempt, report)
@@ -215,28 +238,35 @@ class Posting(Assignment):
 
     def _take_leave(self, parting: Parting) -> None:
         """What the user can act on is entered now. The rest waits for the branch."""
-        task, store = self.task, self._engine.store
+        task = self.task
         assert self._attempt
-        for name, value in asdict(parting.progress).items() if parting.progress else ():
-            setattr(task, name, value)
+        if progress := parting.progress:
+            # A turn that has dealt with these counts only once its work is here.
+            kept = {"feedback": progress.feedback or task.feedback}
+            kept["answers"] = progress.answers or task.answers
+            for name, value in {**asdict(progress), **kept}.items():
+                setattr(task, name, value)
         self._mirror(parting.parked, parked=True)
-        for note in store.notes_of(task):
-            if note.id <= parting.last_note:
-                store.delete(note)
-        for text in parting.unread:
-            store.insert(Note(task_id=task.id, text=text))
         if parting.result:
             self._tasks.add_to_result(task, parting.result)
         if parting.check_passed is not None:
             task.check_passed, task.check_output = parting.check_passed, parting.check_output
         self._attempt.parting = replace(parting, result=None, check_output=None, progress=None)
 
+    def _drop_read_notes(self, parting: Parting) -> None:
+        store = self._engine.store
+        for note in store.notes_of(self.task):
+            if note.id <= parting.last_note and note.text not in parting.unread:
+                store.delete(note)
+
     def _receive(self, parcel: Parcel, is_done: bool) -> None:
         workspace, settings = self.task.workspace, self._worker.record.settings
         assert workspace
         job = Receive(place_of(workspace, settings), authorship_of(self.task), parcel, is_done)
         projects, project = self._engine.projects, self._worker.project
-        program = projects.job_program(project, settings, job) or projects.errand(project, job)
+        program = projects.job_program(project, settings, job) or projects.plain_program(
+            project, job
+        )
         self.job = RunningJob.start(self._engine, self.task, job, program, self._worker.ring)
 
     def _conclude(self, attempt: Attempt, report: Report | None) -> None:
@@ -247,6 +277,10 @@ class Posting(Assignment):
             place = parting.parcel and parting.parcel.ref
             outcome = Outcome.FAILED
             reason = f"Its work, at {place}, could not be taken in. {verdict.explain(report)}"
+        else:
+            self._drop_read_notes(parting)
+        if report and report.left_apart:
+            self._engine.inbox.notify(report.left_apart, worker.record, task, f"apart {task.id}")
         if task.stopping and (task.stopping is Outcome.CANCELLED or outcome is Outcome.STOPPED):
             outcome = task.stopping
         attempt.outcome, attempt.error = outcome, reason or None
@@ -254,7 +288,7 @@ class Posting(Assignment):
         task.attempts += max(parting.attempts - 1, 0)
         if parting.wait or (outcome is Outcome.STOPPED and not task.stopping):
             worker.pause(max(parting.wait, _LEAST_WAIT_SECONDS), reason)
-        self._attempt = None
+        self._attempt = self._fetching_since = None
         worker.turn_ended()
         verdict.settle(self._engine, worker, attempt, task)
         if outcome is Outcome.DONE:

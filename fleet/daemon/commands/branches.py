@@ -47,7 +47,7 @@ def discard(scope: Scope, request: requests.DiscardTask) -> Eventually:
 def diff(scope: Scope, request: requests.DiffTask) -> Deferred[Json]:
     task = scope.task(request.task)
     project = scope.engine.projects.by_id[task.project_id]
-    running = _errand(scope.engine, project, Diff(workspace=_workspace(task), exact=request.exact))
+    running = _briefly(scope.engine, project, Diff(workspace=_workspace(task), exact=request.exact))
     return running.addCallback(
         lambda report: {"patch": report.patch.decode(errors="surrogateescape")}
     )
@@ -68,7 +68,7 @@ def list_worktrees(
         ]
 
     cwds = tuple(dict.fromkeys(worker.record.settings.cwd for worker in scope.workers))
-    return _errand(scope.engine, scope.projects[0], ListWorktrees(cwds=cwds)).addCallback(listed)
+    return _briefly(scope.engine, scope.projects[0], ListWorktrees(cwds=cwds)).addCallback(listed)
 
 
 @handler
@@ -91,7 +91,7 @@ def remove_worktree(scope: Scope, request: requests.RemoveWorktree) -> Eventuall
                 branch="if-merged",
                 force=request.force,
             )
-            return _errand(engine, worker.project, job).addCallback(
+            return _briefly(engine, worker.project, job).addCallback(
                 lambda report: {"summary": f"{done['summary']} {report.summary}".strip()}
             )
     raise UsageError(f"There is no worktree {slug}. See `fleet worktree list`.")
@@ -205,7 +205,7 @@ def _owner(task: Task | None) -> Json:
     return {"task": task.id, "state": task.state, "landing": task.landing}
 
 
-def _errand(engine: Engine, project: Project, job: AnyJob) -> Deferred[Report]:
+def _briefly(engine: Engine, project: Project, job: AnyJob) -> Deferred[Report]:
     def checked(output: bytes) -> Report:
         if (report := read_report(output)) is None:
             raise FleetError(f"The job ended without a report: {output[-2000:]!r}")
@@ -213,4 +213,4 @@ def _errand(engine: Engine, project: Project, job: AnyJob) -> Deferred[Report]:
             raise FleetError(explain(report))
         return report
 
-    return engine.run_errand(engine.projects.errand(project, job)).addCallback(checked)
+    return engine.run_briefly(engine.projects.plain_program(project, job)).addCallback(checked)

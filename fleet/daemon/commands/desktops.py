@@ -34,7 +34,7 @@ def take_shot(scope: Scope, request: Shot) -> dict[str, Any] | Deferred[dict[str
     if kind == "private" and (worker.project.id, name) in engine.projects.displays:
         program = engine.projects.desktop_program(worker.project, settings, shot_command(folder))
         # An alarm ends it if the display hangs, and a death by signal comes as a failure.
-        return engine.run_errand(program).addErrback(lambda _: b"").addCallback(read)
+        return engine.run_briefly(program).addErrback(lambda _: b"").addCallback(read)
     if shot := folder.last_shot():
         return shot
     if kind == "private":
