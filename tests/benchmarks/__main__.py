@@ -1,4 +1,7 @@
-"""`python -m tests.benchmarks [names]`: measure Fleet, and print one table."""
+"""`python -m tests.benchmarks [names]`: measure Fleet, and print one table.
+
+It exits 1 if a target is missed.
+"""
 
 import argparse
 import os
@@ -46,7 +49,7 @@ def main():
         f"{min(busy):.0f}% to {max(busy):.0f}% busy between measures; "
         f"{time.monotonic() - began:.0f} s in all."
     )
-    return int(broken)
+    return int(broken or any(row.met is False for row in rows))
 
 
 def print_rows(rows):

@@ -1,7 +1,9 @@
 """Gives a fleet a long past, far sooner than it could live through one."""
 
 from contextlib import closing, contextmanager
+from datetime import date, timedelta
 
+from fleet.core.records import Attempt, Outcome, Usage
 from fleet.store.database import open_database
 from fleet.store.store import Store
 
@@ -24,9 +26,19 @@ def between_daemons(fleet):
 
 
 def finish_queued_tasks(store):
+    """Each gets an attempt and a cost, and a thousand of them make a day."""
+    (project,), (worker, *_) = store.projects(), store.workers()
+    route, usage = worker.settings.routes[0], Usage("model", cost_usd=0.01)
+    for id in store.tasks.queued_ids(project.id, worker.name):
+        facts = {"route": route, "billed": True, "model": "model", "outcome": Outcome.DONE}
+        times = {"started_at": worker.since + id, "finished_at": worker.since + id + 1}
+        store.insert(Attempt(task_id=id, worker_id=worker.id, cost_usd=0.01, **facts, **times))
+        day = date.today() - timedelta(days=id // 1000)
+        store.ledger.add(project.id, day.isoformat(), worker.id, usage, True, True)
     store.execute(
         "UPDATE tasks SET state = 'done', worker = queue, result = 'Fixed.', attempts = 1, "
-        "started_at = created_at, finished_at = created_at + id WHERE state = 'queued'"
+        "cost_usd = 0.01, started_at = created_at, finished_at = created_at + id "
+        "WHERE state = 'queued'"
     )
 
 

@@ -2,10 +2,7 @@
 
 import tempfile
 import time
-from collections import defaultdict
 from contextlib import closing
-from itertools import pairwise
-from statistics import mean
 
 import psutil
 
@@ -68,28 +65,28 @@ def dispatch(cluster, repeats):
 def throughput(cluster):
     """A first round of uneven tasks puts the workers out of step, as they are in real use.
 
-    Each worker's pace is then taken between the starts of two full tasks.
+    Once it is over, the tasks that start within one task's length are counted.
     """
     hub, workers = cluster.hub, len(cluster.nodes) * WORKERS_EACH
     daemon, began = psutil.Process(hub.daemon_pid()), time.time()
     used = cpu_seconds(daemon)
     psutil.cpu_percent()
-    tasks = [{"text": f"[sleep {TASK_SECONDS * n / workers}]"} for n in range(workers)]
-    tasks += [{"text": f"Full [sleep {TASK_SECONDS}]"}] * (2 * workers)
+    tasks = [{"text": f"Uneven [sleep {TASK_SECONDS * n / workers}]"} for n in range(workers)]
+    tasks += [{"text": f"Full [sleep {TASK_SECONDS}]"}] * (3 * workers)
     hub.call("task.add", worker="pool", tasks=tasks)
     finish(hub)
     busy, hub_seconds = psutil.cpu_percent(), (cpu_seconds(daemon) - used) / len(tasks)
-    starts = defaultdict(list)
-    for node in cluster.nodes.values():
-        for entry in read_journal(node):
-            if entry["event"] == "begin" and entry["time"] > began and "Full" in entry["text"]:
-                starts[entry["pid"]].append(entry["time"])
-    gaps = [later - earlier for times in starts.values() for earlier, later in pairwise(times)]
-    rate = len(starts) / mean(gaps)
-    share = rate / (workers / TASK_SECONDS)
+    entries = [
+        e for node in cluster.nodes.values() for e in read_journal(node) if e["time"] > began
+    ]
+    opens = max(entry["time"] for entry in entries if "Uneven" in entry["text"])
+    starts = [entry["time"] - opens for entry in entries if entry["event"] == "begin"]
+    if max(starts) < TASK_SECONDS:
+        raise AssertionError("The queue ran dry while tasks were being counted")
+    share = sum(0 < start <= TASK_SECONDS for start in starts) / workers
     return Row(
-        f"{TASK_SECONDS} s tasks on {workers:,} workers of nodes",
-        f"{rate:.1f} tasks/s",
+        f"{TASK_SECONDS} s tasks on {workers:,} workers of nodes (one run)",
+        f"{share * workers / TASK_SECONDS:.1f} tasks/s",
         f"{share:.2f}x linear; CPU {busy:.0f}%, the hub {duration(hub_seconds)} a task",
         "at least 0.9x",
         share >= 0.9,

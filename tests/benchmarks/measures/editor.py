@@ -25,7 +25,7 @@ def measure(repeats):
                 replies.append(delay_of_reply(f"[reply {number}]", editor, session, model))
     # The first turn of each has to start its claude.
     turn, plain = median(through_editor[1:]), median(through_socket[1:])
-    yield Row("Starting `fleet acp` and opening a thread", duration(start))
+    yield Row("Starting `fleet acp` and opening a thread (one run)", duration(start))
     yield Row("A turn from an editor", duration(turn), f"{duration(plain)} on the socket")
     slowest = f"slowest: {duration(max(replies))}"
     yield under("The model's reply to the editor", 1000 * median(replies), 100, "ms", slowest)

@@ -39,7 +39,9 @@ def scene(size):
         with every_door(fleet) as (screen, tool, device, websocket):
             yield [
                 linear("`fleet task add --each`", add, "pool", size, ["root"]),
-                linear("`fleet wait` on its end", fleet.run, "wait", last, status=1),
+                linear(
+                    "`fleet wait` on its end, behind a failure", fleet.run, "wait", last, status=1
+                ),
                 linear(
                     "`fleet task edit --after`", fleet.run, "task", "edit", last, "--after", ids[-2]
                 ),

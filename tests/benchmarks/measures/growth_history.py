@@ -51,6 +51,7 @@ def scene(size):
                 flat("HTTP, the status", device.get, "/api/status"),
                 flat("WebSocket, the newest tasks", websocket, "task.recent"),
                 flat("WebSocket, a page of events", websocket, "events.list", since=late),
+                flat("WebSocket, the timeline", websocket, "timeline"),
                 flat("ACP, the list of threads", list_threads),
                 flat("ACP, loading a worker's thread", load, "a"),
             ]

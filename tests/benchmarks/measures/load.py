@@ -4,7 +4,7 @@ import os
 import time
 from collections import defaultdict
 from pathlib import Path
-from statistics import quantiles
+from statistics import median, quantiles
 from typing import NamedTuple
 
 import psutil
@@ -47,7 +47,6 @@ def measure(repeats):
         with_one = megabytes(daemon)
         names = start_workers(fleet, WORKERS, tasks=["Warm up"])
         finish(fleet)
-        per_worker = (megabytes(daemon) - with_one) / (WORKERS - 1)
         writers = [process for process in fleet.processes() if process != daemon]
         spare_a_core(writers)
         # Enough to last until the last window has closed.
@@ -56,6 +55,8 @@ def measure(repeats):
         latencies = defaultdict(list)
         trials = {"window": lambda: watch(fleet, daemon, writers, names[0], latencies)}
         rate, cores, written, writers_cores = interleaved(trials, repeats)["window"]
+        per_worker = (megabytes(daemon) - with_one) / (WORKERS - 1)
+        whole = [timed(fleet.call, "status") for _ in range(4 * repeats)]
         workers = fleet.call("status", brief=True)["workers"].values()
         if any(worker["status"] != "running" for worker in workers):
             raise AssertionError("Not every worker was busy throughout")
@@ -71,7 +72,9 @@ def measure(repeats):
         cuts = [1000 * cut for cut in quantiles(samples, n=100, method="inclusive")]
         beside = f"median {show(cuts[49], 'ms')} of {len(samples)}"
         yield under(f"{title}: `{command}`, 99th percentile", cuts[98], 50, "ms", beside)
-    yield under("Daemon memory for each further worker", per_worker, 0.2, "MB")
+    beside = f"slowest of {len(whole)}: {show(1000 * max(whole), 'ms')}"
+    yield under(f"{title}: `status` with its task lists", 1000 * median(whole), 50, "ms", beside)
+    yield under("Daemon memory for each further busy worker", per_worker, 0.2, "MB")
 
 
 def spare_a_core(writers):

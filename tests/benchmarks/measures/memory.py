@@ -1,13 +1,11 @@
-"""The daemon's memory as a million lines of claude's output pass through it."""
+"""The daemon's memory as more than a million events are stored, and the oldest dropped."""
 
 import psutil
 
 from tests.benchmarks.harness import finish, megabytes, on_standin, show, start_workers, under
 
-LINES, WORKERS, STEPS = 1_000_000, 4, 10
+EVENTS, TASKS, WORKERS, STEPS = 1_200_000, 2400, 4, 10
 FLAT_MEGABYTES = 2
-# A call and its result are a line each.
-_CALLS_A_TASK = LINES // 2 // WORKERS // STEPS
 
 
 def measure(repeats):
@@ -17,11 +15,12 @@ def measure(repeats):
         # The first step fills the caches, and is not counted.
         for _ in range(1 + STEPS):
             for name in names:
-                fleet.add(name, f"[burst {_CALLS_A_TASK}]")
+                tasks = [{"text": f"[burst {EVENTS // TASKS}]"}] * (TASKS // WORKERS // STEPS)
+                fleet.call("task.add", worker=name, tasks=tasks)
             finish(fleet)
             sizes.append(megabytes(daemon))
-        if (stored := fleet.call("status", brief=True)["seq"]) < LINES // 2:
+        if (stored := fleet.call("status", brief=True)["seq"]) < EVENTS:
             raise AssertionError(f"Only {stored} events were stored")
-    title = f"Daemon memory gained over {LINES:,} stream events (one run)"
+    title = f"Daemon memory gained over {EVENTS:,} events of {TASKS:,} tasks (one run)"
     beside = f"from {show(sizes[0], 'MB')}"
     yield under(title, max(sizes) - sizes[0], FLAT_MEGABYTES, "MB", beside)

@@ -34,7 +34,7 @@ def measure(repeats):
         dealt = timed(play, fleet, fixed)
     title = f"{TASKS} uneven tasks on a pool of {WORKERS}"
     yield at_most_times(title, pooled, list_schedule(lengths), "list scheduling", 1.1)
-    yield times_faster(title, pooled, dealt, "the worst fixed queues", 2)
+    yield times_faster(title, pooled, dealt, "one run of the worst fixed queues", 2)
 
 
 def uneven_lengths():

@@ -8,6 +8,7 @@ its conversation, and a process for each task beside one that starts afresh.
 import json
 import shlex
 import subprocess
+import time
 from contextlib import ExitStack
 from functools import partial
 from itertools import pairwise
@@ -27,7 +28,6 @@ from tests.benchmarks.harness import (
     interleaved,
     not_measured,
     on_real_claude,
-    timed,
     times_faster,
 )
 from tests.benchmarks.pueue import Pueue, missing_programs
@@ -39,6 +39,7 @@ TEXTS = [f"Task {number}" for number in range(TASKS)]
 
 class Timing(NamedTuple):
     total: float
+    """Up to the last request, so that no side is charged for how its end is noticed."""
     gap: float
     """From one task's last request to the next one's first."""
 
@@ -97,14 +98,15 @@ class Bench:
 
     def observe(self, run, calls):
         self._model.script("Task", *[bash(f"echo {n}") for n in range(calls)], Say("Finished"))
-        total = timed(run)
+        began = time.time()
+        run()
         requests = self._model.requests(self._seen)
         self._seen += len(requests)
         results = [result for request in requests for result in request.tool_results]
         if len(requests) != TASKS * (calls + 1) or any(result.is_error for result in results):
             raise AssertionError(f"{run} made {len(requests)} requests, with {results}")
         gaps = [b.time - a.time for a, b in pairwise(requests) if a.prompt != b.prompt]
-        return Timing(total, median(gaps))
+        return Timing(requests[-1].time - began, median(gaps))
 
     def through_fleet(self, context, calls):
         self._start(context)
@@ -122,7 +124,6 @@ class Bench:
         for line in lines:
             print(json.dumps(line), file=claude.stdin, flush=True)
             next(line for line in claude.stdout if json.loads(line)["type"] == "result")
-        # Fleet's claude is not timed as it exits, so this one is not either.
         claude.kill()
         claude.communicate()
 
