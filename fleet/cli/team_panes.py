@@ -53,6 +53,7 @@ def panes(name: str | None, terminal: str | None, watch: bool, pane: str | None)
     elif watch:
         say(f"This window keeps the panes in step with the team {team.lead}.")
         keep_in_step(screen, client, team)
+        screen.close_watcher(os.environ["TMUX_PANE"])
     elif terminal == "iterm2" or (
         not terminal and not wants_json() and is_inside_iterm(os.environ)
     ):

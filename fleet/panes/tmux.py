@@ -45,6 +45,10 @@ class TmuxScreen:
         keep = ("set", "-w", "-t", window, "remain-on-exit", "failed")
         return self._server.run(*first, ";", *keep).strip()
 
+    def close_watcher(self, pane: str) -> None:
+        """Left to tmux, it stays open for ever if tmux misses how its process ended."""
+        self._server.run("kill-pane", "-t", pane, check=False)
+
     def is_running(self, pane: str) -> bool:
         return any(found.id == pane and not found.is_dead for found in self._panes())
 

@@ -282,12 +282,14 @@ class OwnTerminalTests(InteractiveTestCase):
         self.assertEqual(fleet.worker("w")["status"], "running")
 
         def claudes():
-            found = []
+            parents = {}
             for process in fleet.processes():
                 with contextlib.suppress(psutil.Error):
-                    if process.cmdline()[:1] == [fleet.environment["FLEET_CLAUDE"]]:
-                        found += [process.pid] if "--settings" in process.cmdline() else []
-            return found
+                    words = process.cmdline()
+                    if words[:1] == [fleet.environment["FLEET_CLAUDE"]] and "--settings" in words:
+                        parents[process.pid] = process.ppid()
+            # For an instant, a child that claude starts looks like claude.
+            return [pid for pid, parent in parents.items() if parent not in parents]
 
         terminal = self.terminal("takeover", "w")
         (interactive,) = until(lambda: (pids := claudes()) != [headless] and pids)
@@ -296,7 +298,7 @@ class OwnTerminalTests(InteractiveTestCase):
         terminal.shows("advice taken")
         self.assertEqual((claudes(), fleet.task(1)["state"]), ([interactive], "queued"))
         self.say(terminal, "/exit")
-        until(lambda: (pids := claudes()) != [interactive] and pids)
+        until(lambda: fleet.worker("w")["pid"])
         self.assertFalse(is_alive(interactive))
         self.assertEqual(self.until_task(1, "done")["result"], "all done")
         self.assertIn("my advice", model.requests_for("long job")[-1].prompts)
