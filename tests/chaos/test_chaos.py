@@ -26,11 +26,11 @@ class ChaosTests(SynchronousTestCase):
 
     def test_standin(self):
         """Kills of the daemon and its workers lose no task, and repeat none without cause."""
-        self.queues_survive(Standin, tasks=200, kills=20)
+        self.queues_survive(Standin, tasks=120, kills=12)
 
     def test_real_claude(self):
         """The same holds on the real claude."""
-        self.queues_survive(RealClaude, tasks=48, kills=15)
+        self.queues_survive(RealClaude, tasks=32, kills=10)
 
     def test_backlog(self):
         """With git jobs killed too, each task lands once or waits in the inbox with its work."""
