@@ -78,5 +78,10 @@ def default_max_running(memory_bytes: int) -> int:
     return max(3, round(memory_bytes / _GIB))
 
 
+def least(*limits: float | None) -> float | None:
+    """The lowest of those that are set."""
+    return min((limit for limit in limits if limit is not None), default=None)
+
+
 def _doubling(count: int, *, first: float, most: float) -> float:
     return min(most, first * (1 << min(max(count - 1, 0), 20)))

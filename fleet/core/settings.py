@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from fleet.core.one_off_settings import OneOff, OneOffSecrets
+from fleet.core.one_off_settings import Clone, OneOff, OneOffSecrets
 
 Permissions = Literal["auto", "edits", "ask", "bypass"]
 Context = Literal["keep", "fresh"]
@@ -73,6 +73,11 @@ class WorkerSettings(Struct, frozen=True, kw_only=True):
     desktop: Desktop | None = None
     node: str | None = None
     """On a hub: the machine where it runs, if that is another."""
+
+    @property
+    def clone(self) -> Clone | None:
+        """For a session that brings its own repository."""
+        return self.one_off.clone if self.one_off else None
 
     @property
     def leads(self) -> bool:

@@ -214,7 +214,7 @@ class Assignment(Tracked):
                 existing=task.workspace,
                 task=task.id,
                 owner=f"{task.id}@{task.created_at}",
-                clone=settings.one_off.clone if settings.one_off else None,
+                clone=settings.clone,
             )
         )
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from fleet.core.records import Attempt, Entry, Project, Task, Usage, WorkerRecord
 from fleet.core.remote import Allowance
+from fleet.core.rules import least
 from fleet.core.settings import Route
 
 if TYPE_CHECKING:
@@ -76,8 +77,7 @@ class Budgets:
         budget, cost = worker.settings.task_budget_usd, task.cost_usd + task.team_cost_usd
         if task.errand:
             left = task.errand.allowance
-            limits = (left.total, left.billed if route.billed else None)
-            budget = min((limit for limit in limits if limit is not None), default=None)
+            budget = least(left.total, left.billed if route.billed else None)
         if budget is not None and cost - task.budget_base_usd >= budget:
             reason = f"Task {task.id} has used its budget of ${budget:.2f} (${cost:.2f})"
             return Spent(reason, f"budget task {task.id}", None)

@@ -85,7 +85,7 @@ class Line(Tracked):
                 else "if-merged",
                 base=workspace.base,
                 force=task.cleanup.force,
-                clone=settings.one_off.clone if settings.one_off else None,
+                clone=settings.clone,
                 whole=task.cleanup.discard and task.landing in ("landed", "unchanged", "discarded"),
             )
         if task.errand and task.errand.parcel:

@@ -86,7 +86,7 @@ def task_view(scope: Scope, task: Task) -> Json:
     project, is_pooled = engine.projects.by_id[task.project_id], engine.queues.is_pooled(task)
     has_worker = not is_pooled or task.owner != task.queue
     worker = engine.worker_named(task.project_id, task.owner)
-    one_off = worker.record.settings.one_off if worker else None
+    clone = worker.record.settings.clone if worker else None
     return {
         "id": task.id,
         "name": task.name,
@@ -111,7 +111,7 @@ def task_view(scope: Scope, task: Task) -> Json:
         "branch": space and space.branch,
         "base": space.base if space else task.base,
         "checkout": space and space.checkout,
-        "source": one_off.clone.repo if one_off and one_off.clone else None,
+        "source": clone.repo if clone else None,
         "worktree": space.path if space and task.has_worktree else None,
         "diff": space
         and {"files": space.files, "insertions": space.insertions, "deletions": space.deletions},

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from fleet.core.lifecycle import State
 from fleet.core.records import Duty, Launch, Outcome, Task, Tracked, WorkerRecord
+from fleet.core.rules import least
 from fleet.core.settings import Route
 from fleet.daemon.actor import Alarm, Standing
 from fleet.daemon.assignment import Assignment
@@ -133,8 +134,7 @@ class Worker(Tracked):
         self._engine.one_offs.follow(self)
         self._engine.cluster.follow(self)
         self._show(standing)
-        waits = [standing.look_in, self._watch_start(), self._rest()]
-        self._alarm.set(min((wait for wait in waits if wait is not None), default=None))
+        self._alarm.set(least(standing.look_in, self._watch_start(), self._rest()))
 
     def release(self) -> None:
         self._alarm.set(None)

@@ -9,6 +9,7 @@ from fleet.core import dispatches
 from fleet.core.lifecycle import State
 from fleet.core.records import Attempt, Duty, Entry, Peer, Task, WorkerRecord
 from fleet.core.remote import Offer
+from fleet.core.rules import least
 from fleet.core.settings import WorkerSettings
 from fleet.core.text import counted
 from fleet.core.wire import Card, Packet, Roll, beat_seconds
@@ -239,12 +240,8 @@ class Hub(Side):
             node=peer.name,
             routes=(replace(route, account=f"node {peer.name}", **paid),),
             check=model.check or offer.check,
-            task_budget_usd=_least(model.task_budget_usd, offer.task_budget_usd),
-            daily_budget_usd=_least(model.daily_budget_usd, offer.daily_budget_usd),
+            task_budget_usd=least(model.task_budget_usd, offer.task_budget_usd),
+            daily_budget_usd=least(model.daily_budget_usd, offer.daily_budget_usd),
             role="worker",
             desktop=None,
         )
-
-
-def _least(*limits: float | None) -> float | None:
-    return min((limit for limit in limits if limit is not None), default=None)

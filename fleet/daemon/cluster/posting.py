@@ -102,9 +102,9 @@ class Posting(Assignment):
                 self._standing = Standing(news.state, news.note, news.resumes_at)
             case dispatches.Asking():
                 self._mirror(news.asks)
-            case dispatches.Charged() if self._allowance().billed == 0:
+            case dispatches.Charged() if (left := self._allowance()).billed == 0:
                 # Other workers have used up what this one was allowed.
-                self._post(dispatches.Allow(self._name, news.attempt, self._allowance()))
+                self._post(dispatches.Allow(self._name, news.attempt, left))
             case dispatches.Left():
                 self._take_leave(news.parting)
         self._engine.wake(self._worker)

@@ -151,8 +151,8 @@ def discard_task(engine: Engine, task: Task, force: bool, result: Callable[[], J
 
 
 def _has_clone(engine: Engine, task: Task) -> bool:
-    one_off = engine.settings_of(task).one_off if task.workspace else None
-    return bool(one_off and one_off.clone and os.path.isdir(_workspace(task).checkout))
+    space = task.workspace
+    return bool(space and engine.settings_of(task).clone and os.path.isdir(space.checkout))
 
 
 def _clean_up(

@@ -168,7 +168,7 @@ def _forget(engine: Engine, project: Project) -> list[Json]:
     for work in kept:
         # Nothing else would tell where a session's clone lies.
         task = engine.store.get(Task, work["task"])
-        if task and task.workspace and (own := engine.settings_of(task).one_off) and own.clone:
+        if task and task.workspace and engine.settings_of(task).clone:
             work["path"] = work["path"] or task.workspace.checkout
     for task, prerequisite in engine.store.graph.across_projects():
         if prerequisite.project_id == project.id and not prerequisite.satisfies:
